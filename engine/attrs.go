@@ -1,0 +1,84 @@
+package engine
+
+import (
+	"strconv"
+	"strings"
+	"unicode/utf8"
+)
+
+// Attr is one attribute of a request, such as agent=acme.
+type Attr struct{ Name, Value string }
+
+// Attrs is a list of attributes, and in JSON an object. It is a list rather
+// than a map so that a decision needs no allocation, and a key keeps the order
+// of its limit's Per.
+type Attrs []Attr
+
+// ParseAttrs reads arguments of the form name=value.
+func ParseAttrs(args ...string) (Attrs, error) {
+	attrs := make(Attrs, 0, len(args))
+	for _, arg := range args {
+		name, value, ok := strings.Cut(arg, "=")
+		if !ok || name == "" {
+			return nil, Errorf(ErrInvalid, "%.80q is not of the form name=value", arg)
+		}
+		if _, twice := attrs.lookup(name); twice {
+			return nil, Errorf(ErrInvalid, "%.80q is given twice", name)
+		}
+		attrs = append(attrs, Attr{name, value})
+	}
+	return attrs, nil
+}
+
+// Get returns the first value with that name, or "".
+func (a Attrs) Get(name string) string {
+	value, _ := a.lookup(name)
+	return value
+}
+
+func (a Attrs) lookup(name string) (string, bool) {
+	for i := range a {
+		if a[i].Name == name {
+			return a[i].Value, true
+		}
+	}
+	return "", false
+}
+
+// Has reports whether a holds every attribute of subset.
+func (a Attrs) Has(subset Attrs) bool {
+	for _, want := range subset {
+		if a.Get(want.Name) != want.Value {
+			return false
+		}
+	}
+	return true
+}
+
+// Pick returns the named attributes in the order of names: with a limit's Per,
+// the request's key.
+func (a Attrs) Pick(names []string) Attrs {
+	picked := make(Attrs, len(names))
+	for i, name := range names {
+		picked[i] = Attr{name, a.Get(name)}
+	}
+	return picked
+}
+
+// String writes name=value pairs that are safe to print and tell any two
+// lists apart: whatever is not a plain word is quoted and escaped.
+func (a Attrs) String() string {
+	pairs := make([]string, len(a))
+	for i, attr := range a {
+		pairs[i] = quoteUnlessPlain(attr.Name) + "=" + quoteUnlessPlain(attr.Value)
+	}
+	return strings.Join(pairs, " ")
+}
+
+func quoteUnlessPlain(s string) string {
+	odd := func(r rune) bool { return r == ' ' || r == '"' || r == utf8.RuneError || !strconv.IsPrint(r) }
+	if s == "" || strings.ContainsFunc(s, odd) {
+		return strconv.Quote(s)
+	}
+	return s
+}

@@ -1,0 +1,157 @@
+package engine
+
+// Bounds on a request. Anything larger is refused with ErrInvalid.
+const (
+	MaxValueBytes = 1024 // an attribute value, an id, a note or a reason
+	MaxBatch      = 1000 // requests in one batch
+)
+
+// Request asks a policy for room.
+type Request struct {
+	Policy string `json:"policy"`
+	Attrs  Attrs  `json:"attrs"`
+	// Cost must be at least 1. On the command line and over HTTP it is 1 when
+	// left out.
+	Cost int64 `json:"cost"`
+	// ID names the request, so that it can be repeated safely and refunded.
+	ID string `json:"id,omitempty"`
+	// Lease shortens the lease of any slots that the request takes.
+	Lease Duration `json:"lease_ms,omitempty"`
+	// Note is shown beside the lease, such as the repository being cloned.
+	Note string `json:"note,omitempty"`
+}
+
+// Code says why a limit denies: CodeCost, CodeBlocked, or the limit's [Kind].
+type Code string
+
+// The codes that are not the name of a kind.
+const (
+	CodeCost    Code = "cost"
+	CodeBlocked Code = "blocked"
+)
+
+// Denial is one limit's refusal.
+type Denial struct {
+	Code    Code   `json:"code,omitempty"`
+	Limit   string `json:"limit,omitempty"`
+	Message string `json:"message,omitempty"`
+	// RetryAfter is zero when waiting cannot help.
+	RetryAfter Duration `json:"retry_after_ms,omitempty"`
+}
+
+// Decision is the answer to a [Request].
+type Decision struct {
+	Allowed bool `json:"allowed"`
+	// Replayed marks the first answer, given again for a repeated id.
+	Replayed bool `json:"replayed,omitempty"`
+	// Denial is empty when the request is allowed. Its RetryAfter is the
+	// longest wait among all limits that deny.
+	Denial
+	// Remaining is the smallest room, after any charge, among the enforced
+	// limits other than cooldowns.
+	Remaining Count  `json:"remaining,omitzero"`
+	ID        string `json:"id,omitempty"`
+	// Lease is how long the request's slots are held without a renewal. It is
+	// zero when the request holds none.
+	Lease Duration `json:"lease_ms,omitempty"`
+	// Shadow lists what shadow limits would have denied.
+	Shadow []Denial `json:"shadow,omitempty"`
+	// Quota describes the limit behind Remaining. It travels in HTTP headers
+	// only, and is empty on a replayed answer.
+	Quota Quota `json:"-"`
+}
+
+// Count is a number that may be absent.
+type Count struct {
+	N       int64
+	Present bool
+}
+
+// Quota is what the RateLimit headers tell about one limit.
+type Quota struct {
+	Limit string
+	Size  int64
+	// Window is zero for slots.
+	Window Duration
+	// ResetsIn is the time until all of the key's use has run out.
+	ResetsIn Duration
+}
+
+// Result is the outcome of one request of a batch: a decision or an error.
+type Result struct {
+	Decision Decision
+	Err      error
+}
+
+// Explanation is the decision that Take would give, with the reasons for it.
+type Explanation struct {
+	Decision
+	Limits []Verdict `json:"limits"`
+}
+
+// Verdict is what one limit has to say about a request.
+type Verdict struct {
+	Usage
+	// Denial is nil if this limit lets the request pass.
+	Denial *Denial `json:"denial,omitempty"`
+	// Sources tells where each of the numbers in force comes from, and any
+	// block or exemption.
+	Sources []Source `json:"sources"`
+}
+
+// Source tells where one field in force for a key comes from.
+type Source struct {
+	// Field is a name from [Kind.Fields], "block" or "exempt".
+	Field string `json:"field"`
+	// Override is nil when the value is the limit's own.
+	Override *Override `json:"override,omitempty"`
+	// Revision is the one that last changed the limit. Only a [Service] sets it.
+	Revision int64 `json:"revision,omitempty"`
+	// TrialEndsIn is set when the value comes from a trial.
+	TrialEndsIn Duration `json:"trial_ends_in_ms,omitempty"`
+}
+
+// Usage is the state of one key under one limit.
+type Usage struct {
+	Limit string `json:"limit"`
+	Kind  Kind   `json:"kind"`
+	Key   Attrs  `json:"key"`
+	// Numbers are those in force for this key, with defaults filled in.
+	Numbers
+	// Used can be above Size after a cap was lowered.
+	Used int64 `json:"used"`
+	// Size is what Used counts against: the cap, a bucket's burst, or 1 for a cooldown.
+	Size       int64 `json:"size"`
+	Off        bool  `json:"off,omitempty"`
+	Shadow     bool  `json:"shadow,omitempty"`
+	Exempt     bool  `json:"exempt,omitempty"`
+	Blocked    bool  `json:"blocked,omitempty"`
+	Overridden bool  `json:"overridden,omitempty"`
+	// OpensIn is the time until there is room for one more, zero if there is
+	// now. For slots it is when enough leases end unless they are renewed.
+	OpensIn Duration `json:"opens_in_ms,omitempty"`
+	// ResetsIn is the time until all use has run out.
+	ResetsIn Duration `json:"resets_in_ms,omitempty"`
+	// Entries are a ring's, oldest first. A large ring is summed up in at most
+	// 128 entries, each for a stretch of the window.
+	Entries []Entry `json:"entries,omitempty"`
+	// Leases are the oldest held slots, at most 128.
+	Leases []Lease `json:"leases,omitempty"`
+}
+
+// Room returns how much more fits now.
+func (u Usage) Room() int64 { return max(u.Size-u.Used, 0) }
+
+// Entry is one admitted call in a ring.
+type Entry struct {
+	Age  Duration `json:"age_ms"`
+	Cost int64    `json:"cost"`
+}
+
+// Lease is one held slot.
+type Lease struct {
+	ID        string   `json:"id"`
+	Age       Duration `json:"age_ms"`
+	ExpiresIn Duration `json:"expires_in_ms"`
+	Note      string   `json:"note,omitempty"`
+}

@@ -1,0 +1,53 @@
+package engine
+
+import (
+	"errors"
+	"fmt"
+)
+
+// A Fault is the class of an [Error]. Test for one with [errors.Is].
+type Fault string
+
+// Every error from a [Service] is of one of these classes.
+const (
+	ErrInvalid     Fault = "invalid"     // the input is wrong
+	ErrNotFound    Fault = "not_found"   // no such policy, limit, lease or change
+	ErrConflict    Fault = "conflict"    // someone else changed it first, or the id is taken
+	ErrForbidden   Fault = "forbidden"   // the caller's role does not allow it
+	ErrFull        Fault = "full"        // no room for another key or id
+	ErrUnavailable Fault = "unavailable" // store or server trouble; the call may have taken effect
+)
+
+func (f Fault) Error() string { return string(f) }
+
+// Error is a failure to decide or to make a change. A denial is not an error.
+type Error struct {
+	Fault   Fault  `json:"fault"`
+	Message string `json:"error"`
+	// Field names the field of a limit or override that is wrong, if one is.
+	Field string `json:"field,omitempty"`
+}
+
+func (e *Error) Error() string { return e.Message }
+
+// Unwrap returns the error's class.
+func (e *Error) Unwrap() error { return e.Fault }
+
+// Errorf returns an error of the given class.
+func Errorf(fault Fault, format string, args ...any) error {
+	return &Error{Fault: fault, Message: fmt.Sprintf(format, args...)}
+}
+
+// AsError gives any error its wire form. One without a class is ErrUnavailable.
+func AsError(err error) *Error {
+	e := Error{Fault: ErrUnavailable, Message: err.Error()}
+	errors.As(err, &e.Fault)
+	if inner, ok := errors.AsType[*Error](err); ok {
+		e.Field = inner.Field
+	}
+	return &e
+}
+
+func fieldError(field, format string, args ...any) error {
+	return &Error{Fault: ErrInvalid, Field: field, Message: fmt.Sprintf(format, args...)}
+}

@@ -1,0 +1,40 @@
+package engine
+
+import "context"
+
+// Parts is the number of parts into which an engine's state is divided for
+// snapshots. It belongs to the stored format.
+const Parts = shardCount + 1
+
+const shardCount = 1024
+
+// Position is an offset in the endless stream of bytes appended to a [Journal].
+type Position uint64
+
+// A Journal makes an engine's changes durable. Denials never reach it.
+type Journal interface {
+	// Append copies a record to the end of the stream and returns the position
+	// after it. A record must be stored whole or not at all, and only after
+	// all earlier ones. The engine holds locks, so Append must not wait for
+	// I/O. An empty record adds nothing and returns the present end.
+	Append(record []byte) Position
+	// Wait returns once the stream up to end is as durable as promised.
+	Wait(ctx context.Context, end Position) error
+	// Err is not nil while the store is failing. The engine then changes
+	// nothing, which bounds what the journal has to hold. It is called for
+	// every change, so it must be cheap.
+	Err() error
+}
+
+// Snapshot is one part of the state, as it was when the stream ended at At.
+// It must not be stored before the stream up to At is.
+type Snapshot struct {
+	At   Position
+	Data []byte
+}
+
+// Segment is a run of whole records that starts at From in the stream.
+type Segment struct {
+	From Position
+	Data []byte
+}

@@ -1,0 +1,63 @@
+package engine
+
+import (
+	"context"
+	"io"
+)
+
+// Limiter is what a caller needs. [Engine] and every [Service] implement it.
+type Limiter interface {
+	// Take charges the request to all of its policy's limits, or to none.
+	Take(ctx context.Context, req Request) (Decision, error)
+	// Batch takes up to MaxBatch requests in order, each on its own terms, and
+	// waits for the store once.
+	Batch(ctx context.Context, reqs []Request) ([]Result, error)
+	// Peek gives the verdict of Take and the room as it is now. It never charges.
+	Peek(ctx context.Context, req Request) (Explanation, error)
+	// Renew restarts a lease and returns how long it now lasts. A lease that
+	// has ended is ErrNotFound.
+	Renew(ctx context.Context, id string) (Duration, error)
+	// Release ends a lease and reports whether it was held.
+	Release(ctx context.Context, id string) (bool, error)
+}
+
+// Inspector is what an operator needs.
+type Inspector interface {
+	// Status is cheap enough to call several times a second.
+	Status(ctx context.Context) (Status, error)
+	Keys(ctx context.Context, q KeyQuery) (KeyPage, error)
+	Overrides(ctx context.Context, q OverrideQuery) (OverridePage, error)
+	Events(ctx context.Context, q EventQuery) (EventPage, error)
+	// Denials ranks the keys denied in recent traffic.
+	Denials(ctx context.Context, q DenialQuery) (DenialRanking, error)
+	// Preview tells what an edit would have done to recent traffic.
+	Preview(ctx context.Context, edit Edit) (Preview, error)
+	// History lists changes, newest first.
+	History(ctx context.Context, q HistoryQuery) ([]Change, error)
+}
+
+// Admin is what changes a limiter. Each call returns once its change is stored.
+type Admin interface {
+	// Refund gives back what a request still occupies and reports whether the
+	// id was known.
+	Refund(ctx context.Context, id string) (bool, error)
+	Edit(ctx context.Context, edit Edit) (Change, error)
+	Override(ctx context.Context, edit OverrideEdit) (Change, error)
+	Reset(ctx context.Context, reset Reset) (Change, error)
+	// Revoke releases someone else's lease, and says so in the history.
+	Revoke(ctx context.Context, revoke Revoke) (Change, error)
+	// Undo reverts the newest edit or override that still stands.
+	Undo(ctx context.Context, undo Undo) (Change, error)
+	// Confirm writes running trials to the policies file.
+	Confirm(ctx context.Context, confirm Confirm) (Change, error)
+	// Backup writes a consistent copy of the database.
+	Backup(ctx context.Context, w io.Writer) error
+}
+
+// Service is a whole limiter, embedded or remote. It is safe for concurrent use.
+// Since it may sit behind JSON, the strings passed to it must be valid UTF-8.
+type Service interface {
+	Limiter
+	Inspector
+	Admin
+}
