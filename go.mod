@@ -12,3 +12,5 @@ require (
 	github.com/segmentio/asm v1.2.1 // indirect
 	golang.org/x/sys v0.51.0 // indirect
 )
+
+tool github.com/sluice/sluice

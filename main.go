@@ -1,0 +1,4 @@
+// Command sluice is a rate limiter that operators can watch and steer.
+package main
+
+func main() {}
