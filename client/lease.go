@@ -1,0 +1,161 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/sluice/sluice/engine"
+)
+
+const (
+	// ShortLease is what [Hold] asks for when the request names no lease. It is
+	// how long a slot outlives a holder that was killed.
+	ShortLease = 10 * engine.Second
+
+	// A lease survives two failed renewals in a row.
+	renewalsPerLease = 3
+	leaseCallTimeout = 5 * time.Second
+)
+
+// HoldOptions tune [Hold]. The zero value is ready to use. The functions are
+// called from the goroutine that renews, so they must not call [Lease.Close].
+type HoldOptions struct {
+	// Lost is told why the slots are no longer held: the lease ended or was
+	// revoked, or the limiter has not answered for as long as the lease lasts.
+	Lost func(cause error)
+	// Regained is told when slots are held again after a loss.
+	Regained func()
+	// After paces the renewals, and defaults to [time.After].
+	After func(time.Duration) <-chan time.Time
+}
+
+// Lease keeps a request's slots until it is closed. A nil Lease holds nothing,
+// and may be closed too.
+type Lease struct {
+	limiter engine.Limiter
+	request engine.Request
+	options HoldOptions
+
+	// Only the renewing goroutine touches these until it is done.
+	id       string // empty once the lease is known to have ended
+	lasts    engine.Duration
+	failures int
+	lost     bool
+
+	stop, done chan struct{}
+	close      func() error
+}
+
+// Hold takes req and, if that holds slots, renews them until the lease is
+// closed. A lost lease is taken again as soon as there is room, which charges
+// the policy's other limits again too. The lease is nil when the request is
+// denied or takes no slot. ctx bounds only the first take.
+func Hold(ctx context.Context, limiter engine.Limiter, req engine.Request, options HoldOptions) (*Lease, engine.Decision, error) {
+	if req.Lease == 0 {
+		req.Lease = ShortLease
+	}
+	decision, err := limiter.Take(ctx, req)
+	if err != nil || !decision.Allowed || decision.Lease == 0 {
+		return nil, decision, err
+	}
+	if options.After == nil {
+		options.After = time.After
+	}
+	l := &Lease{
+		limiter: limiter, request: req, options: options,
+		id: decision.ID, lasts: decision.Lease,
+		stop: make(chan struct{}), done: make(chan struct{}),
+	}
+	ctx = context.WithoutCancel(ctx)
+	l.close = sync.OnceValue(func() error { return l.release(ctx) })
+	go l.keep(ctx)
+	return l, decision, nil
+}
+
+// Close releases the slots. If that fails they come free when the lease runs out.
+func (l *Lease) Close() error {
+	if l == nil {
+		return nil
+	}
+	return l.close()
+}
+
+func (l *Lease) release(ctx context.Context) error {
+	// A call under way is left to finish: it may be taking a new lease.
+	close(l.stop)
+	<-l.done
+	if l.id == "" {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, leaseCallTimeout)
+	defer cancel()
+	_, err := l.limiter.Release(ctx, l.id)
+	return err
+}
+
+func (l *Lease) keep(ctx context.Context) {
+	defer close(l.done)
+	for {
+		select {
+		case <-l.stop:
+			return
+		case <-l.options.After(time.Duration(l.lasts / renewalsPerLease)):
+		}
+		call, cancel := context.WithTimeout(ctx, leaseCallTimeout)
+		if l.id != "" {
+			l.renew(call)
+		}
+		held := l.id != "" || l.retake(call)
+		cancel()
+		if !held {
+			return
+		}
+	}
+}
+
+func (l *Lease) renew(ctx context.Context) {
+	lasts, err := l.limiter.Renew(ctx, l.id)
+	switch {
+	case err == nil:
+		l.holds(l.id, lasts)
+	case errors.Is(err, engine.ErrNotFound):
+		l.id = ""
+		l.loses(err)
+	default:
+		if l.failures++; l.failures >= renewalsPerLease {
+			l.loses(err)
+		}
+	}
+}
+
+// retake reports false when the policy no longer has slots to hold.
+func (l *Lease) retake(ctx context.Context) bool {
+	decision, err := l.limiter.Take(ctx, l.request)
+	switch {
+	case err != nil || !decision.Allowed:
+	case decision.Lease == 0:
+		return false
+	default:
+		l.holds(decision.ID, decision.Lease)
+	}
+	return true
+}
+
+func (l *Lease) holds(id string, lasts engine.Duration) {
+	if l.lost && l.options.Regained != nil {
+		l.options.Regained()
+	}
+	l.id, l.failures, l.lost = id, 0, false
+	if lasts > 0 {
+		l.lasts = lasts
+	}
+}
+
+func (l *Lease) loses(cause error) {
+	if !l.lost && l.options.Lost != nil {
+		l.options.Lost(cause)
+	}
+	l.lost = true
+}
