@@ -1,0 +1,78 @@
+// Package cli is sluice's command line.
+package cli
+
+import (
+	"context"
+	"io"
+	"os"
+	"os/signal"
+	"os/user"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"golang.org/x/term"
+
+	"github.com/sluice/sluice/engine"
+)
+
+// Process is what the commands use of the process that they run in.
+type Process struct {
+	Stdin          io.Reader
+	Stdout, Stderr io.Writer
+	Getenv         func(name string) string
+	// Starter is the policies file that init writes.
+	Starter []byte
+	// Version may be empty, for the one that the go command stamped.
+	Version string
+}
+
+// app is one run of the command line: its process and its global flags.
+type app struct {
+	Process
+
+	policies  string
+	db        string
+	server    string
+	tokenFile string
+	json      bool
+	readOnly  bool
+	sync      time.Duration
+	maxKeys   int
+}
+
+// dbPath returns --db, which defaults to a file beside the policies.
+func (a *app) dbPath() string {
+	if a.db != "" {
+		return a.db
+	}
+	return filepath.Join(filepath.Dir(a.policies), "sluice.db")
+}
+
+// user names whoever runs the command, for the history.
+func (a *app) user() string {
+	if name := a.Getenv("SUDO_USER"); name != "" {
+		return name
+	}
+	if u, err := user.Current(); err == nil {
+		return u.Username
+	}
+	return ""
+}
+
+// author signs a change.
+func (a *app) author(reason string) engine.Author {
+	return engine.Author{By: a.user(), Reason: reason}
+}
+
+// untilSignal returns a context that ends on Ctrl-C or SIGTERM. A command's own
+// context does not: those signals simply end a command that has nothing to finish.
+func untilSignal(ctx context.Context) (context.Context, context.CancelFunc) {
+	return signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+}
+
+// isTerminal reports whether one of the process's streams is a terminal.
+func isTerminal(stream any) bool {
+	file, ok := stream.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
+}

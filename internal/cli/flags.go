@@ -1,0 +1,96 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/internal/spell"
+)
+
+func (a *app) addGlobalFlags(flags *pflag.FlagSet) {
+	flags.StringVar(&a.policies, "policies", "policies.toml", "the policies `FILE`")
+	flags.StringVar(&a.db, "db", "", "the database `FILE`, or a redis:// URL (default sluice.db beside the policies)")
+	flags.StringVar(&a.server, "server", "", "use the sluice at this `URL`")
+	flags.StringVar(&a.tokenFile, "token-file", "", "read the token for --server from `FILE` (default $SLUICE_TOKEN)")
+	flags.BoolVar(&a.json, "json", false, "print JSON")
+	flags.BoolVar(&a.readOnly, "read-only", false, "act as a viewer, who can look but not take or change")
+	durationFlag(flags, &a.sync, "sync", "sync to disk every `DURATION`, not before each answer")
+	flags.IntVar(&a.maxKeys, "max-keys", 0, "at most `N` keys for each limit, and as many ids (default 10000000)")
+	flags.VisitAll(func(f *pflag.Flag) { fromEnv(flags, f.Name) })
+}
+
+const envAnnotation = "sluice_env"
+
+// fromEnv lets SLUICE_THE_NAME stand in for each named flag.
+func fromEnv(flags *pflag.FlagSet, names ...string) {
+	for _, name := range names {
+		variable := "SLUICE_" + strings.ToUpper(strings.ReplaceAll(name, "-", "_"))
+		cobra.CheckErr(flags.SetAnnotation(name, envAnnotation, []string{variable}))
+	}
+}
+
+// readEnv fills in the flags that the command line left out.
+func (a *app) readEnv(flags *pflag.FlagSet) (err error) {
+	flags.VisitAll(func(f *pflag.Flag) {
+		for _, variable := range f.Annotations[envAnnotation] {
+			if value := a.Getenv(variable); value != "" && !f.Changed {
+				if setErr := flags.Set(f.Name, value); setErr != nil {
+					err = fmt.Errorf("%s: %w", variable, suggestFlag(nil, setErr))
+				}
+			}
+		}
+	})
+	if err == nil && a.maxKeys < 0 {
+		return errors.New("--max-keys cannot be negative")
+	}
+	return err
+}
+
+// durationFlag adds a flag that reads durations as the policies file does. The
+// default is what target holds.
+func durationFlag[D time.Duration | engine.Duration](flags *pflag.FlagSet, target *D, name, usage string) {
+	flags.Var(durationValue[D]{target}, name, usage)
+}
+
+type durationValue[D time.Duration | engine.Duration] struct{ target *D }
+
+func (durationValue[D]) Type() string { return "duration" }
+
+func (v durationValue[D]) String() string {
+	if *v.target == 0 {
+		return ""
+	}
+	return engine.Duration(*v.target).String()
+}
+
+func (v durationValue[D]) Set(text string) error {
+	d, err := engine.ParseDuration(text)
+	*v.target = D(d)
+	return err
+}
+
+// suggestFlag rewords the flag parser's errors.
+func suggestFlag(cmd *cobra.Command, err error) error {
+	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok && cmd != nil {
+		var names []string
+		cmd.Flags().VisitAll(func(f *pflag.Flag) { names = append(names, "--"+f.Name) })
+		return fmt.Errorf("%w%s", err, spell.Hint("--"+unknown.GetSpecifiedName(), names))
+	}
+	if bad, ok := errors.AsType[*pflag.InvalidValueError](err); ok {
+		name := bad.GetFlag().Name
+		switch bad.GetFlag().Value.Type() {
+		case "bool":
+			return fmt.Errorf("--%s is true or false, not %.80q", name, bad.GetValue())
+		case "int", "int64":
+			return fmt.Errorf("--%s takes a whole number, not %.80q", name, bad.GetValue())
+		}
+		return fmt.Errorf("--%s: %w", name, bad.Unwrap())
+	}
+	return err
+}
