@@ -32,3 +32,15 @@ func Hint(typed string, names []string) string {
 	}
 	return ""
 }
+
+// Choices is [Hint], but lists the first few names if none is near.
+func Choices(typed string, names []string) string {
+	const most = 12
+	if hint := Hint(typed, names); hint != "" || len(names) == 0 {
+		return hint
+	}
+	if len(names) > most {
+		names = append(names[:most:most], "...")
+	}
+	return "; use one of: " + strings.Join(names, ", ")
+}

@@ -1,0 +1,114 @@
+package policy
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/sluice/sluice/engine"
+)
+
+// Read returns the content of a policies file. Errors are [engine.ErrInvalid],
+// and for a missing file also [fs.ErrNotExist].
+func Read(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, missingError(path)
+	}
+	if err != nil {
+		return nil, engine.Errorf(engine.ErrInvalid, "cannot read the policies file: %v", err)
+	}
+	defer file.Close()
+	return ReadFrom(path, file)
+}
+
+// ReadFrom is [Read] for a file that is already open.
+func ReadFrom(name string, r io.Reader) ([]byte, error) {
+	text, err := io.ReadAll(io.LimitReader(r, MaxFileBytes+1))
+	if err != nil {
+		return nil, engine.Errorf(engine.ErrInvalid, "cannot read the policies file: %v", err)
+	}
+	if len(text) > MaxFileBytes {
+		return nil, errTooLarge(name)
+	}
+	return text, nil
+}
+
+type missingError string
+
+func (path missingError) Error() string {
+	return fmt.Sprintf("there is no policies file at %s: 'sluice init' writes one, --policies names another, and 'sluice demo' needs none", string(path))
+}
+
+func (missingError) Unwrap() []error { return []error{engine.ErrInvalid, fs.ErrNotExist} }
+
+func errTooLarge(name string) error {
+	return engine.Errorf(engine.ErrInvalid, "%s is larger than %d MiB, the most for a policies file: "+
+		"keep long lists of overrides in the database, with 'sluice override'", name, MaxFileBytes>>20)
+}
+
+// Replace changes the file's content from old to text, atomically and durably.
+// It keeps the mode, the owner and any symlinks. If the file no longer holds
+// old, the error is [engine.ErrConflict].
+func Replace(path string, old, text []byte) error {
+	err := replace(path, old, text)
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, engine.ErrConflict), errors.Is(err, fs.ErrNotExist):
+		return engine.Errorf(engine.ErrConflict, "someone else changed %s meanwhile, so it was left alone: look at it and try again", path)
+	}
+	return engine.Errorf(engine.ErrUnavailable, "cannot write %s: %v", path, err)
+}
+
+func replace(path string, old, text []byte) error {
+	target, err := filepath.EvalSymlinks(path)
+	if err != nil {
+		return err
+	}
+	info, err := statWritable(target)
+	if err != nil {
+		return err
+	}
+	temp, err := os.CreateTemp(filepath.Dir(target), "."+filepath.Base(target)+".*.tmp")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(temp.Name())
+	_, err = temp.Write(text)
+	if err := errors.Join(err, keepOwner(temp, info), temp.Chmod(info.Mode()), temp.Sync(), temp.Close()); err != nil {
+		return err
+	}
+	// Editors take no lock, so the best to be done is to look at the last moment.
+	current, err := Read(path)
+	if err != nil {
+		return err
+	}
+	if !bytes.Equal(current, old) {
+		return engine.ErrConflict
+	}
+	if err := os.Rename(temp.Name(), target); err != nil {
+		return err
+	}
+	return syncDir(filepath.Dir(target))
+}
+
+// statWritable honours the file's own permissions, which a rename would ignore.
+func statWritable(path string) (fs.FileInfo, error) {
+	info, err := os.Stat(path)
+	if err != nil {
+		return nil, err
+	}
+	if !info.Mode().IsRegular() || info.Mode().Perm()&0o222 == 0 {
+		return nil, errors.New("the file is read-only")
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY, 0)
+	if err != nil {
+		return nil, err
+	}
+	return info, file.Close()
+}

@@ -1,0 +1,268 @@
+// Package policy reads the policies file, and edits it in place.
+package policy
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/pelletier/go-toml/v2/unstable"
+
+	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/internal/spell"
+)
+
+// Bounds on a policies file.
+const (
+	MaxFileBytes = 16 << 20
+	maxLimits    = 1000
+)
+
+// Parse returns the limits of a policies file in file order. Errors are
+// [engine.ErrInvalid], and start with name and the line.
+func Parse(name string, text []byte) ([]engine.Limit, error) {
+	d, err := parseDocument(name, text)
+	if err != nil {
+		return nil, err
+	}
+	return d.limits()
+}
+
+func (d *document) limits() ([]engine.Limit, error) {
+	tables, err := d.limitTables()
+	if err != nil {
+		return nil, err
+	}
+	limits := make([]engine.Limit, len(tables))
+	policies := map[*value][]engine.Limit{}
+	for i, table := range tables {
+		if limits[i], err = d.limit(table); err != nil {
+			return nil, err
+		}
+		bare := limits[i]
+		bare.Overrides = nil // already checked, each with its own line
+		policies[table.parent] = append(policies[table.parent], bare)
+	}
+	for _, policy := range d.root.get("limits").items {
+		if err := engine.ValidateLimits(policies[policy]); err != nil {
+			return nil, d.errorAt(policy.start, "%v: split it", err)
+		}
+	}
+	return limits, nil
+}
+
+func (d *document) limitTables() ([]*value, error) {
+	const shape = "a limit is a table named [limits.POLICY.LIMIT]"
+	var tables []*value
+	for _, top := range d.root.items {
+		if top.key != "limits" {
+			return nil, d.errorAt(top.start, "unknown name %.40q: %s%s", top.key, shape, spell.Hint(top.key, []string{"limits"}))
+		}
+		if top.kind != unstable.Table {
+			return nil, d.errorAt(top.start, "limits is %s: %s", describe(top), shape)
+		}
+		for _, policy := range top.items {
+			if policy.kind != unstable.Table {
+				return nil, d.errorAt(policy.start, "limits.%.140s is %s: %s", policy.key, describe(policy), shape)
+			}
+			for _, table := range policy.items {
+				if table.kind != unstable.Table {
+					return nil, d.errorAt(table.start, "limits.%.140s is %s: %s", limitName(table), describe(table), shape)
+				}
+				if tables = append(tables, table); len(tables) > maxLimits {
+					return nil, d.errorAt(table.start, "more than %d limits: give single keys their numbers with overrides instead", maxLimits)
+				}
+			}
+		}
+	}
+	if len(tables) == 0 {
+		return nil, d.errorAt(0, "the file has no limits: %s, and 'sluice init' writes examples", shape)
+	}
+	slices.SortStableFunc(tables, func(a, b *value) int { return cmp.Compare(a.start, b.start) })
+	return tables, nil
+}
+
+func limitName(table *value) string { return table.parent.key + "." + table.key }
+
+func (d *document) limit(table *value) (engine.Limit, error) {
+	l := engine.Limit{Name: limitName(table)}
+	if err := readLimit(&l, table); err != nil {
+		return l, d.errorIn(table, l.Name, err)
+	}
+	list := table.get("overrides")
+	if list == nil {
+		return l, nil
+	}
+	if list.kind != unstable.Array || slices.ContainsFunc(list.items, func(v *value) bool { return v.kind != unstable.Table }) {
+		return l, d.errorAt(list.start, "%s: write each override under [[limits.%s.overrides]], with double brackets", l.Name, l.Name)
+	}
+	seen := make(map[string]*value, len(list.items))
+	for _, item := range list.items {
+		o, err := readOverride(l, item)
+		if err != nil {
+			return l, d.errorIn(item, l.Name+" override", err)
+		}
+		match := o.Match.Pick(l.Per).String()
+		if earlier := seen[match]; earlier != nil {
+			return l, d.errorAt(item.start, "%s: the override on line %d matches {%s} too: merge them", l.Name, d.lineNumber(earlier.start), o.Match)
+		}
+		seen[match] = item
+		l.Overrides = append(l.Overrides, o)
+	}
+	return l, nil
+}
+
+// errorIn puts err at the line of the field that it names, or else of the table.
+func (d *document) errorIn(table *value, what string, err error) error {
+	return d.errorAt(cmp.Or(table.get(engine.AsError(err).Field), table).start, "%.160s: %v", what, err)
+}
+
+func readLimit(l *engine.Limit, table *value) error {
+	known := append(FieldNames(""), "overrides")
+	var fields engine.Attrs
+	for _, v := range table.items {
+		if !slices.Contains(known, v.key) {
+			return unknownField(v.key, known)
+		}
+		if v.key != "overrides" {
+			text, err := asTyped(v)
+			if err != nil {
+				return err
+			}
+			fields = append(fields, engine.Attr{Name: v.key, Value: text})
+		}
+	}
+	if table.get("kind") == nil {
+		return fieldError("kind", `kind is missing: add kind = "window", or one of ring, cooldown, slots and bucket`)
+	}
+	if err := SetFields(l, fields); err != nil {
+		return err
+	}
+	if missing := missingRate(l.Kind, func(name string) bool { return table.get(name) != nil }); missing != "" {
+		return errMissingRate(l.Kind, missing)
+	}
+	return l.Validate()
+}
+
+// missingRate names the one of cap and window that is not given, if the kind
+// needs both and the other is.
+func missingRate(kind engine.Kind, given func(name string) bool) string {
+	uses := kind.Fields()
+	switch {
+	case !slices.Contains(uses, "cap") || !slices.Contains(uses, "window") || given("cap") == given("window"):
+		return ""
+	case given("cap"):
+		return "window"
+	}
+	return "cap"
+}
+
+func errMissingRate(kind engine.Kind, missing string) error {
+	return fieldError(missing, "%s is missing: a %s limit needs both cap and window (0 turns it off)", missing, kind)
+}
+
+func readOverride(l engine.Limit, table *value) (o engine.Override, err error) {
+	for _, v := range table.items {
+		if v.key == "match" {
+			o.Match, err = readMatch(v)
+		} else {
+			err = setOverrideField(&o, l.Kind, v)
+		}
+		if err != nil {
+			return o, err
+		}
+	}
+	if table.get("match") == nil {
+		return o, fieldError("match", `match is missing: add match = { %s = "..." }`, cmp.Or(append(slices.Clone(l.Per), "NAME")...))
+	}
+	return o, o.Validate(l)
+}
+
+func setOverrideField(o *engine.Override, kind engine.Kind, v *value) error {
+	_, isNumber := numberField(&o.Numbers, v.key)
+	if others := []string{"match", "block", "exempt", "reason"}; !isNumber && !slices.Contains(others, v.key) {
+		// A field of the limit lands here when it is written below an override.
+		if slices.Contains(FieldNames(kind), v.key) {
+			return fieldError(v.key, "an override cannot have %s: move it up, under the limit's own header", v.key)
+		}
+		return unknownField(v.key, append(others, kind.Fields()...))
+	}
+	text, err := asTyped(v)
+	switch {
+	case err != nil:
+	case isNumber:
+		err = SetNumber(&o.Numbers, v.key, text)
+	case v.key == "block":
+		o.Block, err = parseBool(v.key, text)
+	case v.key == "exempt":
+		o.Exempt, err = parseBool(v.key, text)
+	default:
+		o.Reason = text
+	}
+	return err
+}
+
+func readMatch(table *value) (engine.Attrs, error) {
+	if table.kind != unstable.Table {
+		return nil, fieldError("match", `match is %s: write it like match = { agent = "acme" }`, describe(table))
+	}
+	match := make(engine.Attrs, len(table.items))
+	for i, v := range table.items {
+		// Values are compared as text, so a number counts only if it has one spelling.
+		_, notDigits := strconv.ParseUint(v.scalar, 10, 64)
+		switch {
+		case v.kind == unstable.Table:
+			return nil, fieldError("match", "%.80q is a table: put a name that has dots in quotes", v.key)
+		case v.kind == unstable.Array:
+			return nil, fieldError("match", "%.80q is a list: write one override for each value", v.key)
+		case v.kind != unstable.String && notDigits != nil:
+			return nil, fieldError("match", "put the value of %.80q in quotes, since it is compared as text", v.key)
+		}
+		match[i] = engine.Attr{Name: v.key, Value: v.scalar}
+	}
+	return match, nil
+}
+
+// asTyped gives a field's value as it would be typed on the command line, so
+// that one parser reads both.
+func asTyped(v *value) (string, error) {
+	_, isNumber := numberField(new(engine.Numbers), v.key)
+	switch {
+	case v.key == "per" && v.kind == unstable.Array:
+		names := make([]string, len(v.items))
+		for i, item := range v.items {
+			if names[i] = item.scalar; item.kind != unstable.String || !slices.Equal(splitNames(item.scalar), names[i:i+1]) {
+				return "", fieldError("per", `per must list attribute names, each in its own quotes: per = ["invoice", "payer"]`)
+			}
+		}
+		return strings.Join(names, ","), nil
+	case v.kind == unstable.Array || v.kind == unstable.Table:
+		return "", fieldError(v.key, "%s is %s: give it a single value", v.key, describe(v))
+	case v.kind != unstable.String && slices.Contains([]string{"per", "message", "reason"}, v.key):
+		return "", fieldError(v.key, "%s is %s: put it in quotes", v.key, describe(v))
+	case isNumber && strings.TrimSpace(v.scalar) == "":
+		return "", fieldError(v.key, "%s is empty: give it a value, or remove it", v.key)
+	case v.kind == unstable.Integer:
+		if n, err := strconv.ParseInt(v.scalar, 0, 64); err == nil {
+			return strconv.FormatInt(n, 10), nil
+		}
+	}
+	return v.scalar, nil
+}
+
+func describe(v *value) string {
+	switch v.kind {
+	case unstable.Table:
+		return "a table"
+	case unstable.Array:
+		return "a list"
+	case unstable.String:
+		return "a string"
+	case unstable.Integer, unstable.Float:
+		return "a number"
+	case unstable.Bool:
+		return "a boolean"
+	}
+	return "a date or time"
+}
