@@ -98,7 +98,7 @@ type KeyQuery struct {
 	Limit string `json:"limit"`
 	// Match keeps the keys with exactly these values.
 	Match Attrs `json:"match,omitempty"`
-	// Search keeps the keys with a value that contains it, ignoring ASCII case.
+	// Search keeps the keys with a value that contains it, ignoring case.
 	Search string `json:"search,omitempty"`
 	// Order defaults to ByPressure.
 	Order   KeyOrder `json:"order,omitempty"`

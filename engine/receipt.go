@@ -1,0 +1,324 @@
+package engine
+
+import (
+	"context"
+	"slices"
+)
+
+// idLifetime is how long an admitted id without a lease is remembered.
+const idLifetime = 10 * Minute
+
+// receipt is what is remembered of an admitted request that has an id.
+type receipt struct {
+	id     string
+	at     Time
+	policy string
+	// attrs are those that the policy's limits needed.
+	attrs Attrs
+	cost  int64
+	// leased is set if the policy had slots, even if they were off for this key.
+	leased    bool
+	remaining Count
+	shadow    []Denial
+	holds     []hold
+}
+
+// hold is where a request was charged.
+type hold struct {
+	meter int64
+	epoch uint32
+	mark  int64
+}
+
+// sealedReceipt is a receipt in its stored form, which takes a third of the memory.
+type sealedReceipt string
+
+func (r *receipt) isFor(req *Request) bool {
+	return r.policy == req.Policy && r.cost == req.Cost && req.Attrs.Has(r.attrs)
+}
+
+func (r *receipt) encode(buf []byte) []byte {
+	buf = appendAttrs(appendString(appendTime(buf, r.at), r.policy), r.attrs)
+	buf = appendBool(appendBool(appendInts(buf, r.cost, r.remaining.N), r.remaining.Present), r.leased)
+	buf = appendInt(buf, int64(len(r.shadow)))
+	for _, d := range r.shadow {
+		buf = appendString(appendString(appendString(buf, string(d.Code)), d.Limit), d.Message)
+		buf = appendInt(buf, int64(d.RetryAfter))
+	}
+	buf = appendInt(buf, int64(len(r.holds)))
+	for _, h := range r.holds {
+		buf = appendInts(buf, h.meter, int64(h.epoch), h.mark)
+	}
+	return buf
+}
+
+func (r *receipt) decode(in *reader) {
+	r.at, r.policy, r.attrs = in.time(), in.string(), in.attrs(r.attrs[:0])
+	r.cost, r.remaining, r.leased = in.int(), Count{in.int(), in.bool()}, in.bool()
+	r.shadow, r.holds = nil, r.holds[:0]
+	for range in.count() {
+		r.shadow = append(r.shadow, Denial{Code(in.string()), in.string(), in.string(), Duration(in.int())})
+	}
+	for range in.count() {
+		r.holds = append(r.holds, hold{in.int(), uint32(in.int()), in.bits()})
+	}
+}
+
+func (e *Engine) receiptCell(id string) *cell[sealedReceipt] {
+	at := placeOf(id, e.seed)
+	if t := e.shards[at.shard()].receipts; t != nil {
+		return t.get(at.hash(), id)
+	}
+	return nil
+}
+
+// putReceipt reports whether the id is new. The caller keeps the count of ids.
+func (e *Engine) putReceipt(id string, sealed sealedReceipt) bool {
+	if c := e.receiptCell(id); c != nil {
+		c.state = sealed
+		return false
+	}
+	at := placeOf(id, e.seed)
+	s := &e.shards[at.shard()]
+	if s.receipts == nil {
+		s.receipts = new(table[sealedReceipt])
+	}
+	s.receipts.put(at.hash(), id).state = sealed
+	return true
+}
+
+func (e *Engine) removeReceipt(id string) {
+	at := placeOf(id, e.seed)
+	if t := e.shards[at.shard()].receipts; t != nil && t.remove(at.hash(), id) {
+		e.ids.Add(-1)
+	}
+}
+
+// readReceipt loads c.receipt, and aims c.held at its holds in the same order.
+func (c *call) readReceipt(id string) bool {
+	c.held = c.held[:0]
+	found := c.e.receiptCell(id)
+	if found == nil {
+		return false
+	}
+	r := &c.receipt
+	r.id = id
+	r.decode(&reader{rest: string(found.state)})
+	r.holds = slices.DeleteFunc(r.holds, func(h hold) bool {
+		m := c.rules.byID[h.meter]
+		if m == nil { // dropped, so its use has run out
+			return true
+		}
+		_, err := c.aim(&c.held, m, r.attrs)
+		return err != nil
+	})
+	return true
+}
+
+// checkReceipt looks at the held keys and reports whether the id is still
+// taken. It sets counts on those that still hold a part of the request.
+func (c *call) checkReceipt() bool {
+	slotted, lost := false, false
+	for i := range c.held {
+		p := &c.held[i]
+		c.look(p)
+		p.counts = p.live && p.head.epoch == c.receipt.holds[i].epoch
+		if p.m.spec.leases {
+			if p.counts {
+				_, p.counts = p.usage.(*slots).held[c.receipt.id]
+			}
+			slotted, lost = true, lost || !p.counts && !p.m.limit.Shadow && !p.m.retired
+		}
+	}
+	if slotted {
+		return !lost && c.holdsSlot()
+	}
+	return c.now.Sub(c.receipt.at) < idLifetime
+}
+
+func (c *call) findReceipt(id string) bool { return c.readReceipt(id) && c.checkReceipt() }
+
+func (p *probe) holdsSlot() bool { return p.counts && p.m.spec.leases }
+
+func (c *call) holdsSlot() bool {
+	for i := range c.held {
+		if c.held[i].holdsSlot() {
+			return true
+		}
+	}
+	return false
+}
+
+// leaseLeft returns the time until the first of the held slots ends.
+func (c *call) leaseLeft() (left Duration) {
+	for i := range c.held {
+		if p := &c.held[i]; p.holdsSlot() {
+			if d := p.usage.(*slots).held[c.receipt.id].end(p.runs.length).Sub(c.now); left == 0 || d < left {
+				left = d
+			}
+		}
+	}
+	return left
+}
+
+func (c *call) replay(d *Decision) {
+	r := &c.receipt
+	*d = Decision{Allowed: true, Replayed: true, Remaining: r.remaining, ID: r.id, Lease: c.leaseLeft(), Shadow: r.shadow}
+}
+
+func (c *call) issueReceipt(pol *policy, req *Request, d *Decision) {
+	r := &c.receipt
+	r.id, r.at, r.policy, r.cost, r.leased = d.ID, c.now, req.Policy, req.Cost, pol.leases
+	r.remaining, r.shadow, r.attrs = d.Remaining, d.Shadow, r.attrs[:0]
+	for _, name := range pol.attrs {
+		r.attrs = append(r.attrs, Attr{name, req.Attrs.Get(name)})
+	}
+	c.storeReceipt()
+}
+
+func (c *call) storeReceipt() {
+	start, shard := len(c.keys), placeOf(c.receipt.id, c.e.seed).shard()
+	c.keys = c.receipt.encode(c.keys)
+	sealed := sealedReceipt(c.keys[start:])
+	if c.e.putReceipt(c.receipt.id, sealed) {
+		c.inserted(shard)
+	}
+	if c.e.journal != nil {
+		c.record = appendReceipt(c.record, shard, c.receipt.id, sealed)
+	}
+}
+
+// giveBack returns the request's slots, or all that it still occupies.
+func (c *call) giveBack(slotsOnly bool) {
+	r := &c.receipt
+	for i := range c.held {
+		if p := &c.held[i]; p.counts && (p.m.spec.leases || !slotsOnly) {
+			c.charge = charge{at: r.at, units: p.units(r.cost), mark: r.holds[i].mark, id: r.id}
+			p.usage.giveBack(&c.charge)
+			c.recordUsage(p, opGiveBack)
+		}
+	}
+}
+
+// dropLeftovers frees the slots that an ended lease with this id still has in
+// limits with a longer lease, before the id is used again.
+func (c *call) dropLeftovers() {
+	c.giveBack(true)
+	for i := range c.probes {
+		if p := &c.probes[i]; p.live {
+			p.used = p.usage.used()
+		}
+	}
+}
+
+// forget frees the id, and removes the keys that are left with no use.
+func (c *call) forget() {
+	for i := range c.held {
+		if p := &c.held[i]; p.counts && !p.usage.settle(p.runs, c.now) {
+			p.m.remove(p.at, p.key)
+		}
+	}
+	c.e.removeReceipt(c.receipt.id)
+	if c.e.journal != nil {
+		c.record = appendReceipt(c.record, placeOf(c.receipt.id, c.e.seed).shard(), c.receipt.id, "")
+	}
+}
+
+func (c *call) release() {
+	c.giveBack(true)
+	c.forget()
+}
+
+// withReceipt runs f with the id's receipt and keys locked, and waits for what
+// it records. taken tells f whether the id still names a request.
+func (e *Engine) withReceipt(ctx context.Context, id string, f func(c *call, taken bool) error) error {
+	if id == "" || len(id) > MaxValueBytes {
+		return Errorf(ErrInvalid, "an id has 1 to %d bytes", MaxValueBytes)
+	}
+	if err := e.ready(ctx); err != nil {
+		return err
+	}
+	c := e.begin()
+	err := f(c, c.lockReceipt(id))
+	end := c.flush()
+	c.unlock()
+	c.end()
+	if err != nil {
+		return err
+	}
+	return e.wait(ctx, end)
+}
+
+func (c *call) lockReceipt(id string) (taken bool) {
+	for locked := false; !locked; {
+		c.start()
+		taken, locked = c.lock(id)
+	}
+	return taken
+}
+
+// Release ends a lease and reports whether it was held. It leaves the id of a
+// request without a lease alone, so that it still guards against a repeat.
+func (e *Engine) Release(ctx context.Context, id string) (held bool, err error) {
+	err = e.withReceipt(ctx, id, func(c *call, taken bool) error {
+		if held = taken && c.receipt.leased; held || c.holdsSlot() {
+			c.release()
+		}
+		return nil
+	})
+	return held && err == nil, err
+}
+
+// Refund gives back what a request still occupies and reports whether its id was known.
+func (e *Engine) Refund(ctx context.Context, id string) (known bool, err error) {
+	err = e.withReceipt(ctx, id, func(c *call, taken bool) error {
+		if known = taken; known {
+			c.giveBack(false)
+			c.forget()
+		}
+		return nil
+	})
+	return known && err == nil, err
+}
+
+// Renew restarts a lease and returns how long it now lasts. That is zero for a
+// request that took no slot because its limit was off or its key exempt.
+func (e *Engine) Renew(ctx context.Context, id string) (left Duration, err error) {
+	err = e.withReceipt(ctx, id, func(c *call, taken bool) error {
+		if !taken || !c.receipt.leased {
+			return noLease(id)
+		}
+		if !c.holdsSlot() {
+			c.receipt.at = c.now
+			c.storeReceipt()
+		}
+		for i := range c.held {
+			if p := &c.held[i]; p.holdsSlot() {
+				l := p.usage.(*slots).held[id]
+				c.charge = charge{at: c.now, units: 1, id: id, since: l.since, note: l.note, shorten: l.shorten}
+				p.usage.add(&c.charge)
+				c.recordUsage(p, opAdd)
+			}
+		}
+		left = c.leaseLeft()
+		return nil
+	})
+	return left, err
+}
+
+// Holder returns the request that holds a lease: its policy, and the
+// attributes that the policy's limits need.
+func (e *Engine) Holder(ctx context.Context, id string) (req Request, err error) {
+	err = e.withReceipt(ctx, id, func(c *call, taken bool) error {
+		if !taken || !c.receipt.leased {
+			return noLease(id)
+		}
+		req = Request{Policy: c.receipt.policy, Attrs: slices.Clone(c.receipt.attrs), Cost: c.receipt.cost, ID: id}
+		return nil
+	})
+	return req, err
+}
+
+func noLease(id string) error {
+	return Errorf(ErrNotFound, "no lease %.140q is held: it has ended, or never began", id)
+}

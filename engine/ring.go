@@ -1,0 +1,154 @@
+package engine
+
+import (
+	"slices"
+	"sort"
+)
+
+var ringKind = kindSpec{
+	kind: Ring, needsCap: true, needsWindow: true, countsCost: true, listLike: true,
+	newTable: newUsageTable[ring],
+}
+
+// maxShown bounds the entries or leases in one [Usage].
+const maxShown = 128
+
+// ring has one entry for each admitted call, oldest first, whatever its cost.
+type ring struct {
+	times []Time
+	// totals is nil while every entry costs 1. Otherwise totals[i] is the cost
+	// of all entries before i, counted from any origin and free to wrap around,
+	// with one more element than times.
+	totals []uint64
+}
+
+// before returns the cost of the first n entries.
+func (r *ring) before(n int) int64 {
+	if r.totals == nil {
+		return int64(n)
+	}
+	return int64(r.totals[n] - r.totals[0])
+}
+
+func (r *ring) cost(i int) int64 { return r.before(i+1) - r.before(i) }
+
+func (r *ring) settle(p pace, now Time) bool {
+	if len(r.times) > 0 && now.Sub(r.times[0]) < p.length {
+		return true
+	}
+	left, _ := slices.BinarySearch(r.times, now-Time(p.length)+1)
+	if left == len(r.times) {
+		*r = ring{}
+		return false
+	}
+	r.times = r.times[left:]
+	if r.totals != nil {
+		r.totals = r.totals[left:]
+	}
+	if left > len(r.times) { // let go of a large array that a few entries would pin
+		r.times, r.totals = slices.Clone(r.times), slices.Clone(r.totals)
+	}
+	return true
+}
+
+func (r *ring) oldest() Time {
+	if len(r.times) == 0 {
+		return 0
+	}
+	return r.times[0]
+}
+
+func (r *ring) used() int64 { return r.before(len(r.times)) }
+
+func (r *ring) fallsTo(target int64, p pace) Time {
+	last := len(r.times) - 1
+	if target > 0 {
+		excess := r.used() - target
+		last = sort.Search(last, func(i int) bool { return r.before(i+1) >= excess })
+	}
+	return r.times[last].Add(p.length)
+}
+
+func (r *ring) add(c *charge) int64 {
+	at := c.at
+	if n := len(r.times); n > 0 {
+		at = max(at, r.times[n-1]) // nodes that share a store may be a moment apart
+	}
+	if r.totals == nil && c.units != 1 {
+		for i := range len(r.times) + 1 {
+			r.totals = append(r.totals, uint64(i))
+		}
+	}
+	r.times = append(growTightly(r.times, 1), at)
+	if r.totals != nil {
+		r.totals = append(growTightly(r.totals, 1), r.totals[len(r.totals)-1]+uint64(c.units))
+	}
+	return int64(at)
+}
+
+func (r *ring) giveBack(c *charge) {
+	i, _ := slices.BinarySearch(r.times, Time(c.mark))
+	for ; i < len(r.times) && r.times[i] == Time(c.mark); i++ {
+		if r.cost(i) != c.units {
+			continue
+		}
+		r.times = slices.Delete(r.times, i, i+1)
+		if r.totals != nil {
+			r.totals = slices.Delete(r.totals, i+1, i+2)
+			for later := i + 1; later < len(r.totals); later++ {
+				r.totals[later] -= uint64(c.units)
+			}
+		}
+		return
+	}
+}
+
+func (r *ring) describe(row *Usage, p pace, now Time) {
+	for from := 0; from < len(r.times); {
+		to := from + 1
+		if len(r.times) > maxShown {
+			stretch := Duration(p.length.In(maxShown))
+			to, _ = slices.BinarySearch(r.times, r.times[from].Add(stretch))
+		}
+		row.Entries = append(row.Entries, Entry{max(now.Sub(r.times[from]), 0), r.before(to) - r.before(from)})
+		from = to
+	}
+}
+
+// encode writes the gaps between entries, which are short, then any costs.
+func (r *ring) encode(buf []byte) []byte {
+	buf = appendBool(appendInt(buf, int64(len(r.times))), r.totals != nil)
+	var previous Time
+	for i, at := range r.times {
+		buf = appendInt(buf, int64(at-previous))
+		if r.totals != nil {
+			buf = appendInt(buf, r.cost(i))
+		}
+		previous = at
+	}
+	return buf
+}
+
+func (r *ring) decode(in *reader) {
+	*r = ring{times: make([]Time, in.count())}
+	if in.bool() {
+		r.totals = make([]uint64, len(r.times)+1)
+	}
+	var at Time
+	for i := range r.times {
+		at = at.Add(Duration(in.int()))
+		r.times[i] = at
+		if r.totals != nil {
+			r.totals[i+1] = r.totals[i] + uint64(in.int())
+		}
+	}
+}
+
+// growTightly makes room for n more elements with an eighth to spare, where
+// append would leave up to half of the memory unused.
+func growTightly[T any](s []T, n int) []T {
+	if cap(s)-len(s) >= n {
+		return s
+	}
+	return append(slices.Grow([]T(nil), len(s)+n+len(s)/8+2), s...)
+}
