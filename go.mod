@@ -11,6 +11,7 @@ require (
 	github.com/spf13/cobra v1.10.2
 	github.com/spf13/pflag v1.0.10
 	github.com/zeebo/xxh3 v1.2.1
+	go.etcd.io/bbolt v1.5.0
 	golang.org/x/sys v0.51.0
 	golang.org/x/term v0.48.0
 )

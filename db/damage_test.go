@@ -1,0 +1,244 @@
+package db
+
+import (
+	"bytes"
+	"errors"
+	"math/rand/v2"
+	"os"
+	"slices"
+	"testing"
+
+	bolt "go.etcd.io/bbolt"
+
+	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/internal/testenv"
+)
+
+// worn returns a small file with snapshots, a journal, and free pages that hold
+// earlier versions of both.
+func worn(m *machine) []byte {
+	d := m.open()
+	useEveryKind(m.t, d)
+	must(m.t, d.Close())
+	_, _, err := Compact(m.path, m.options())
+	must(m.t, err)
+	d = m.open()
+	for i := range 40 {
+		must(m.t, takeMany(d, "count", "k", 1+i%3*i))
+	}
+	must(m.t, d.Close())
+	return m.content()
+}
+
+func imageOf(content []byte) (*image, error) {
+	return readImage(bytes.NewReader(content), int64(len(content)), false, Options{}.withDefaults())
+}
+
+func sameImage(a, b *image) bool {
+	return a.seed == b.seed && a.head == b.head &&
+		slices.EqualFunc(a.snapshots, b.snapshots, func(a, b engine.Snapshot) bool { return a.At == b.At && bytes.Equal(a.Data, b.Data) }) &&
+		slices.EqualFunc(a.segments, b.segments, func(a, b engine.Segment) bool { return a.From == b.From && bytes.Equal(a.Data, b.Data) })
+}
+
+// The long run flips every bit of the first 256 bytes of each page, where the
+// headers and pointers are, and a bit of every other byte.
+func TestEveryFlippedBitIsFoundOrHarmless(t *testing.T) {
+	m := newMachine(t)
+	content := worn(m)
+	want, err := imageOf(content)
+	must(t, err)
+	wantOpened, err := m.stateOf(content)
+	must(t, err)
+
+	random := rand.New(rand.NewPCG(1, 2))
+	var found, harmless int
+	for bit := range len(content) * 8 {
+		page, inPage := bit/8/pageSize, bit/8%pageSize
+		oneIn := 4000
+		switch {
+		case testenv.Long() && inPage < 256, page < 2 && inPage < 80:
+			oneIn = 1
+		case testenv.Long():
+			oneIn = 8
+		case inPage < 64:
+			oneIn = 24
+		}
+		if random.IntN(oneIn) != 0 {
+			continue
+		}
+		content[bit/8] ^= 1 << (bit % 8)
+		got, err := imageOf(content)
+		switch {
+		case errors.Is(err, ErrUnreadable):
+			found++
+		case err != nil || !sameImage(got, want):
+			t.Fatalf("with bit %d of byte %d of page %d flipped, the content differs: %v", bit%8, inPage, page, err)
+		default:
+			// bbolt must be content with it too.
+			if harmless++; harmless%32 == 0 || testenv.Long() && inPage < 16 {
+				wantUsable(m, content, wantOpened)
+			}
+		}
+		content[bit/8] ^= 1 << (bit % 8)
+	}
+	t.Logf("%d flips were found, %d were harmless", found, harmless)
+	if found == 0 || harmless == 0 {
+		t.Error("the flips missed the used or the free pages")
+	}
+}
+
+func wantUsable(m *machine, content []byte, want string) {
+	must(m.t, os.WriteFile(m.path, content, fileMode))
+	d := m.open()
+	wantState(m.t, describe(m.t, d.Engine()), want)
+	take(m.t, d, "count", "more")
+	m.wantStored(d)
+	must(m.t, d.Close())
+}
+
+func TestEveryCutAndZeroedPageIsFoundOrHarmless(t *testing.T) {
+	content := worn(newMachine(t))
+	want, err := imageOf(content)
+	must(t, err)
+	for at := 0; at < len(content); at += pageSize {
+		zeroed := bytes.Clone(content)
+		clear(zeroed[at : at+pageSize])
+		for name, changed := range map[string][]byte{"cut before": content[:at], "cut within": content[:at+100], "zeroed": zeroed} {
+			if got, err := imageOf(changed); !errors.Is(err, ErrUnreadable) && (err != nil || !sameImage(got, want)) {
+				t.Fatalf("%s page %d, the content differs: %v", name, at/pageSize, err)
+			}
+		}
+	}
+}
+
+// A disk that drops a write leaves a page that is sound, but old.
+func TestEveryLostWriteIsFound(t *testing.T) {
+	m := newMachine(t)
+	worn(m)
+	d := m.open()
+	var found int
+	for range 20 {
+		before := m.content()
+		take(t, d, "count", "ann")
+		after := m.content()
+		want, err := imageOf(after)
+		must(t, err)
+		for at := 2 * pageSize; at < len(before); at += pageSize {
+			if old := before[at : at+pageSize]; !bytes.Equal(old, after[at:at+pageSize]) {
+				got, err := imageOf(slices.Concat(after[:at], old, after[at+pageSize:]))
+				if errors.Is(err, ErrUnreadable) {
+					found++
+				} else if err != nil || !sameImage(got, want) {
+					t.Fatalf("without the write of page %d, the content differs: %v", at/pageSize, err)
+				}
+			}
+		}
+	}
+	if found < 20 {
+		t.Errorf("found only %d", found)
+	}
+}
+
+func TestAnUnreadableFileIsExplainedLeftAloneAndCanBeRestored(t *testing.T) {
+	m := newMachine(t)
+	sound := worn(m)
+	backup := m.path + ".backup"
+	must(t, os.WriteFile(backup, sound, fileMode))
+	edited := func(start []byte, edit func(*bolt.Tx) error) []byte {
+		must(t, os.WriteFile(m.path, start, fileMode))
+		b, err := bolt.Open(m.path, fileMode, boltOptions())
+		must(t, err)
+		must(t, errors.Join(b.Update(edit), b.Close()))
+		return m.content()
+	}
+	im, err := imageOf(sound)
+	must(t, err)
+	without := func(parent, key []byte) []byte {
+		return edited(sound, func(tx *bolt.Tx) error {
+			bucket := rootOf(tx)
+			if parent != nil {
+				bucket = bucket.Bucket(parent)
+			}
+			return errors.Join(bucket.DeleteBucket(key), putHead(tx, im.head))
+		})
+	}
+	for _, c := range []struct {
+		content []byte
+		want    string
+	}{
+		{nil, "is empty"},
+		{sound[:5000], "is cut short, to 5000 bytes"},
+		{sound[:5*pageSize], "is cut short"},
+		{[]byte("[limits.usage.per-agent]\n"), "is not a sluice database"},
+		{edited(nil, func(tx *bolt.Tx) error { _, err := tx.CreateBucket([]byte("users")); return err }), "is not a sluice database"},
+		{edited(sound, func(tx *bolt.Tx) error { return putRecord(rootOf(tx), identityKey, []byte{0, 0, 0, 2}) }), "is of format 2"},
+		{edited(sound, func(*bolt.Tx) error { return nil }), "was made by another program"},
+		{bytes.ReplaceAll(sound, []byte("k39"), []byte("k93")), "a journal record fails its checksum"},
+		{without(nil, journalKey(im.segments[len(im.segments)-1].From)), "its journal has a gap"},
+		{without(nil, journalKey(im.segments[5].From)), "its journal has a gap"},
+		{without(nil, journalKey(im.segments[0].From)), "its journal does not reach snapshot"},
+		{without(snapshotsKey, snapshotKey(7)), "snapshot 7 is missing"},
+		{without(snapshotsKey, snapshotKey(engine.Parts-1)), "snapshots instead of"},
+	} {
+		must(t, os.WriteFile(m.path, c.content, fileMode))
+		_, err := Open(m.path, m.options())
+		wantError(t, err, ErrUnreadable, c.want)
+		wantError(t, err, engine.ErrUnavailable, "sluice restore FILE")
+		if !bytes.Equal(m.content(), c.content) {
+			t.Fatalf("the file that %s was changed", c.want)
+		}
+		report, err := Restore(m.path, backup, m.options())
+		must(t, err)
+		if kept, err := os.ReadFile(report.Kept); err != nil || !bytes.Equal(kept, c.content) {
+			t.Fatalf("the file that %s was not kept: %v", c.want, err)
+		}
+		must(t, m.open().Close())
+	}
+}
+
+func TestADamagedHeaderPageIsRefusedUntilRepaired(t *testing.T) {
+	m := newMachine(t)
+	for range 3 {
+		m.oneShot("count", "ann")
+	}
+	sound := m.content()
+	var counts []int64
+	for page := range 2 {
+		content := bytes.Clone(sound)
+		content[page*pageSize+40] ^= 1
+		must(t, os.WriteFile(m.path, content, fileMode))
+		_, err := Open(m.path, m.options())
+		wantError(t, err, ErrUnreadable, "sluice doctor --repair")
+		report, err := Repair(m.path, m.options())
+		must(t, err)
+		if kept, err := os.ReadFile(report.Kept); err != nil || !bytes.Equal(kept, content) {
+			t.Fatalf("the original was not kept: %v", err)
+		}
+		d := m.open()
+		counts = append(counts, used(t, d, "ann"))
+		must(t, d.Close())
+	}
+	if slices.Sort(counts); !slices.Equal(counts, []int64{2, 3}) {
+		t.Errorf("of 3 charges the repaired files hold %v", counts)
+	}
+}
+
+// FuzzFile writes a patch over a sound file. Unless the patch forges a
+// checksum, the file is refused or has the same content.
+func FuzzFile(f *testing.F) {
+	m := newMachine(f)
+	sound := worn(m)
+	want, err := imageOf(sound)
+	must(f, err)
+	for page := range uint32(8) {
+		f.Add(page*pageSize+10, []byte{0xff, 0xff, 0xff, 0xff, 0xff, 0xff})
+		f.Add(page*pageSize+24, []byte{byte(page), 0, 0, 0, 0, 0, 0, 0})
+	}
+	f.Fuzz(func(t *testing.T, at uint32, patch []byte) {
+		content := bytes.Clone(sound)
+		copy(content[at%uint32(len(content)):], patch)
+		if got, err := imageOf(content); !errors.Is(err, ErrUnreadable) && (err != nil || !sameImage(got, want)) {
+			t.Fatalf("the content differs: %v", err)
+		}
+	})
+}

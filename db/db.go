@@ -1,0 +1,142 @@
+// Package db keeps an engine's state in one bbolt file.
+//
+// Decisions are made in memory. One writer appends whatever changed during the
+// previous sync to a journal in the file, now and then stores a snapshot of a
+// few parts of the state, and drops the journal records that all snapshots
+// cover. Opening a file verifies every record and replays the journal.
+package db
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/sluice/sluice/engine"
+)
+
+// Options configure a database. The zero value is safe.
+type Options struct {
+	// Limits replace the stored ones. Nil keeps those.
+	Limits []engine.Limit
+	// Sync, if positive, answers before the disk does, and loses up to that
+	// much history in a crash. Zero syncs every change before its answer.
+	Sync time.Duration
+	// LockTimeout is how long to wait for a file that another process holds,
+	// before giving up with [ErrLocked]. Zero tries once.
+	LockTimeout time.Duration
+	// MaxKeys is passed on to the engine.
+	MaxKeys int
+	// OnSync is told how long each commit took. It must not block.
+	OnSync func(time.Duration)
+	// Progress is told how many bytes of a whole file have been read or written.
+	Progress func(stage string, done, total int64)
+
+	// Wall replaces [time.Now] and Clock replaces [engine.RunningClock], for
+	// simulations. Both are called from other goroutines.
+	Wall  func() time.Time
+	Clock func(start engine.Time) engine.Clock
+
+	// interrupt lets tests fail a commit at one of its steps.
+	interrupt func(step string) error
+}
+
+func (o Options) withDefaults() Options {
+	if o.Wall == nil {
+		o.Wall = time.Now
+	}
+	if o.Clock == nil {
+		o.Clock = engine.RunningClock
+	}
+	if o.OnSync == nil {
+		o.OnSync = func(time.Duration) {}
+	}
+	if o.Progress == nil {
+		o.Progress = func(string, int64, int64) {}
+	}
+	if o.interrupt == nil {
+		o.interrupt = func(string) error { return nil }
+	}
+	return o
+}
+
+// DB is an engine whose state survives the process. It holds its file, and
+// keeps every other process out of it, until it is closed.
+type DB struct {
+	path   string
+	opts   Options
+	writer *writer
+
+	closing  chan struct{}
+	tidying  sync.WaitGroup
+	once     sync.Once
+	closeErr error
+}
+
+// Open opens the database at path, creating it if there is no such file. A file
+// that is there but does not verify is left as it is, and gives [ErrUnreadable].
+func Open(path string, opts Options) (*DB, error) {
+	opts = opts.withDefaults()
+	if err := engine.ValidateLimits(opts.Limits); err != nil {
+		return nil, err
+	}
+	file, err := holdOrCreate(path, opts)
+	if err != nil {
+		return nil, err
+	}
+	stored, err := load(file, false, opts)
+	if err != nil {
+		file.Close()
+		return nil, withWayOut(path, err)
+	}
+	w, err := startWriter(path, file, stored, opts)
+	if err != nil {
+		return nil, err
+	}
+	d := &DB{path: path, opts: opts, writer: w, closing: make(chan struct{})}
+	d.tidying.Go(d.tidy)
+	if opts.Limits != nil {
+		if err := w.engine.SetLimits(context.Background(), opts.Limits); err != nil {
+			d.Close()
+			return nil, err
+		}
+	}
+	return d, nil
+}
+
+// Engine returns the engine. After Close it refuses changes.
+func (d *DB) Engine() *engine.Engine { return d.writer.engine }
+
+// Close stores what is still pending and gives up the file.
+func (d *DB) Close() error {
+	d.once.Do(func() {
+		close(d.closing)
+		d.tidying.Wait()
+		d.closeErr = errors.Join(d.writer.stop(), d.writer.store.close())
+	})
+	return d.closeErr
+}
+
+const (
+	tidyEvery = time.Second
+	// At this pace every part is swept about twice a minute.
+	partsPerTidy = 32
+)
+
+// tidy does what must happen even without traffic.
+func (d *DB) tidy() {
+	ticker := time.NewTicker(tidyEvery)
+	defer ticker.Stop()
+	for part := 0; ; {
+		select {
+		case <-d.closing:
+			return
+		case <-ticker.C:
+		}
+		d.writer.checkSurroundings()
+		for range partsPerTidy {
+			d.Engine().Sweep(part)
+			part = (part + 1) % engine.Parts
+		}
+	}
+}

@@ -1,0 +1,186 @@
+package db
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"math/rand/v2"
+	"os"
+	"runtime"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/sluice/sluice/engine"
+)
+
+var errInjected = errors.New("injected failure")
+
+func wantError(t *testing.T, err, class error, text string) {
+	t.Helper()
+	if !errors.Is(err, class) || !strings.Contains(err.Error(), text) {
+		t.Fatalf("got the error %v, want %q of the class %q", err, text, class)
+	}
+}
+
+// Long keys fill the journal, and so bring snapshots and trimming, in few commits.
+var longKey = strings.Repeat("k", 900)
+
+func TestAFailureAtEachStepOfACommit(t *testing.T) {
+	for _, steps := range []string{"journal", "snapshot", "trim", "head", "sync", "sync settle"} {
+		t.Run(steps, func(t *testing.T) {
+			m := newMachine(t)
+			var broken atomic.Bool
+			d := m.open(func(o *Options) {
+				o.interrupt = func(step string) error {
+					if broken.Load() && strings.Contains(steps, step) {
+						return errInjected
+					}
+					return nil
+				}
+			})
+			useEveryKind(t, d)
+			broken.Store(true)
+			var acknowledged int64
+			var err error
+			for round := 0; err == nil; round++ {
+				if round == 1000 {
+					t.Fatal("the step never came")
+				}
+				acknowledged = int64(round)
+				err = takeMany(d, "count", longKey, 20)
+			}
+			wantError(t, err, engine.ErrUnavailable, "injected failure")
+
+			inMemory := describe(t, d.Engine())
+			wantError(t, takeMany(d, "count", "other", 1), engine.ErrUnavailable, "injected failure")
+			wantState(t, describe(t, d.Engine()), inMemory)
+			if health := d.Health(); !strings.Contains(health.Error, "injected failure") {
+				t.Errorf("health is %+v", health)
+			}
+			var backup bytes.Buffer
+			must(t, d.Backup(ctx, &backup))
+			after := newMachine(t)
+			must(t, os.WriteFile(after.path, backup.Bytes(), fileMode))
+			if n := used(t, after.open(), longKey+"19"); n != acknowledged && n != acknowledged+1 {
+				t.Fatalf("%d were acknowledged, and the failing file holds %d", acknowledged, n)
+			}
+
+			broken.Store(false)
+			eventually(t, "the store recovers", func() bool { return d.Health().Error == "" })
+			must(t, takeMany(d, "count", "other", 1))
+			m.wantStored(d)
+		})
+	}
+}
+
+// bbolt syncs a commit's pages before it writes the meta page, so a power cut
+// leaves the old meta pages and any mixture of the other old and new sectors.
+func TestAPowerCutLeavesTheCommitBefore(t *testing.T) {
+	m := newMachine(t)
+	var trims atomic.Int64
+	d := m.open(func(o *Options) {
+		o.interrupt = func(step string) error {
+			if step == "trim" {
+				trims.Add(1)
+			}
+			return nil
+		}
+	})
+	random := rand.New(rand.NewPCG(1, 2))
+	for cuts := 0; trims.Load() == 0 || cuts < 10; cuts++ {
+		// Enough journal that the commit which is cut carries snapshots.
+		must(t, takeMany(d, "count", longKey, 20))
+		for d.writer.pace.Credit < creditToSpend && cuts%2 == 0 {
+			must(t, takeMany(d, "count", longKey, 1))
+		}
+		torn, want := m.content(), describe(t, d.Engine())
+		trims.Store(0)
+		take(t, d, "count", "last")
+		next := m.content()
+		torn = append(torn, make([]byte, len(next)-len(torn))...)
+		for at := 2 * pageSize; at < len(next); at += 512 {
+			if random.IntN(2) == 0 {
+				copy(torn[at:at+512], next[at:])
+			}
+		}
+		got, err := m.stateOf(torn)
+		must(t, err)
+		wantState(t, got, want)
+	}
+}
+
+func TestAStuckDiskBoundsWhatIsPending(t *testing.T) {
+	for _, interval := range []time.Duration{0, time.Millisecond} {
+		m := newMachine(t)
+		var stuck atomic.Bool
+		unstuck := make(chan struct{})
+		d := m.open(func(o *Options) {
+			o.Sync = interval
+			o.interrupt = func(string) error {
+				if stuck.Load() {
+					<-unstuck
+					return errInjected
+				}
+				return nil
+			}
+		})
+		stuck.Store(true)
+		j := d.writer.journal
+		impatient, cancel := context.WithCancel(ctx)
+		cancel()
+		var answered int
+		record := make([]byte, 1<<20)
+		for appended := 0; j.Err() == nil; appended += len(record) {
+			if appended > 3*backlogToRefuse {
+				t.Fatal("changes are still accepted")
+			}
+			if j.Wait(impatient, j.Append(record)) == nil {
+				answered += len(record)
+			}
+		}
+		if limit := backlogToWait * int(min(interval, 1)); answered > limit {
+			t.Errorf("with Sync %v, %d bytes were acknowledged", interval, answered)
+		}
+		wantError(t, takeMany(d, "count", "k", 1), engine.ErrUnavailable, "not keeping up")
+		close(unstuck)
+		wantError(t, d.Close(), errInjected, m.path)
+	}
+}
+
+func TestAFileThatIsChangedWhileInUse(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("Windows prevents it")
+	}
+	for name, c := range map[string]struct {
+		change func(path string, older []byte) error
+		want   string
+	}{
+		"deleted":     {func(path string, _ []byte) error { return os.Remove(path) }, "deleted or replaced"},
+		"emptied":     {func(path string, _ []byte) error { return os.Truncate(path, 0) }, "another program changed it"},
+		"cut":         {func(path string, _ []byte) error { return os.Truncate(path, 2*pageSize) }, "another program changed it"},
+		"copied over": {func(path string, older []byte) error { return os.WriteFile(path, older, 0) }, "another program changed it"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			m := newMachine(t)
+			d := m.open()
+			older := m.content()
+			useEveryKind(t, d)
+			want := describe(t, d.Engine())
+			must(t, c.change(m.path, older))
+			d.writer.checkSurroundings()
+			wantError(t, takeMany(d, "count", "k", 1), engine.ErrUnavailable, c.want)
+			var backup bytes.Buffer
+			if err := d.Backup(ctx, &backup); name != "deleted" {
+				wantError(t, err, engine.ErrUnavailable, c.want)
+			} else if got, err := m.stateOf(backup.Bytes()); err != nil || got != want {
+				t.Errorf("the backup that the message asks for gave %v:\n%s", err, got)
+			}
+			d.Close()
+			if _, err := Check(m.path, Options{}); errors.Is(err, ErrLocked) {
+				t.Error("the file is still held")
+			}
+		})
+	}
+}

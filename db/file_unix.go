@@ -1,0 +1,43 @@
+//go:build unix
+
+package db
+
+import (
+	"errors"
+	"io/fs"
+	"math/bits"
+	"os"
+	"syscall"
+)
+
+// Growing the memory map waits for a backup's read transaction, so it starts
+// large: 4 GiB of address space, or 256 MiB with 32 bits.
+const initialMapSize = 1 << (24 + bits.UintSize/8)
+
+// tryLock takes the lock that bbolt takes, which then finds it its own.
+func tryLock(file *os.File) (bool, error) {
+	err := syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
+	if errors.Is(err, syscall.EWOULDBLOCK) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+func unlock(file *os.File) error { return syscall.Flock(int(file.Fd()), syscall.LOCK_UN) }
+
+func renameHeld(successor, _ *os.File, path string) error { return os.Rename(successor.Name(), path) }
+
+func syncDir(path string) error {
+	dir, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(dir.Sync(), dir.Close())
+}
+
+func chownLike(path string, model fs.FileInfo) error {
+	stat := model.Sys().(*syscall.Stat_t)
+	return os.Chown(path, int(stat.Uid), int(stat.Gid))
+}
+
+func isDeleted(info fs.FileInfo) bool { return info.Sys().(*syscall.Stat_t).Nlink == 0 }

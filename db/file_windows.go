@@ -1,0 +1,45 @@
+package db
+
+import (
+	"errors"
+	"io/fs"
+	"math"
+	"os"
+
+	"golang.org/x/sys/windows"
+)
+
+// On Windows bbolt makes the file as large as the memory map.
+const initialMapSize = 0
+
+// tryLock locks a byte far past the end of the file, next to the one that
+// bbolt locks: Windows refuses a second lock even to the holder of the first.
+func tryLock(file *os.File) (bool, error) {
+	const flags = windows.LOCKFILE_EXCLUSIVE_LOCK | windows.LOCKFILE_FAIL_IMMEDIATELY
+	err := windows.LockFileEx(windows.Handle(file.Fd()), flags, 0, 1, 0, lockedByte())
+	if errors.Is(err, windows.ERROR_LOCK_VIOLATION) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+func unlock(file *os.File) error {
+	return windows.UnlockFileEx(windows.Handle(file.Fd()), 0, 1, 0, lockedByte())
+}
+
+func lockedByte() *windows.Overlapped {
+	return &windows.Overlapped{Offset: math.MaxUint32 - 1, OffsetHigh: math.MaxUint32}
+}
+
+// Windows renames no open file, so this fails if another process slips in.
+func renameHeld(successor, held *os.File, path string) error {
+	successor.Close()
+	held.Close()
+	return os.Rename(successor.Name(), path)
+}
+
+// Windows cannot sync a directory, its files inherit their access rights, and
+// an open file cannot be deleted.
+func syncDir(string) error                { return nil }
+func chownLike(string, fs.FileInfo) error { return nil }
+func isDeleted(fs.FileInfo) bool          { return false }

@@ -1,0 +1,218 @@
+package db
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"os"
+	"slices"
+
+	bolt "go.etcd.io/bbolt"
+
+	"github.com/sluice/sluice/engine"
+)
+
+// image is the whole content of a file, verified.
+type image struct {
+	seed      uint64
+	head      head
+	snapshots []engine.Snapshot
+	segments  []engine.Segment
+	// Of the fileBytes that it was read from, usedBytes were not free.
+	fileBytes, usedBytes int64
+}
+
+func newImage(opts Options) *image {
+	wall := wallNanos(opts.Wall())
+	return &image{
+		seed:      rand.Uint64() | 1,
+		head:      head{Clocks: clocks{Engine: engine.Time(min(max(wall, 1), latestStart)), Wall: wall}},
+		snapshots: make([]engine.Snapshot, engine.Parts),
+	}
+}
+
+func readImage(file io.ReaderAt, size int64, oneMetaWillDo bool, opts Options) (*image, error) {
+	pages, err := newPageReader(file, size, oneMetaWillDo)
+	if err != nil {
+		return nil, err
+	}
+	im := &image{fileBytes: size, usedBytes: 2 * pageSize}
+	pages.onRead = func(n int64) {
+		im.usedBytes += n
+		opts.Progress("reading", im.usedBytes, size)
+	}
+	root, err := pages.root()
+	if err != nil {
+		return nil, err
+	}
+	if err := im.readIdentity(pages, root); err != nil {
+		return nil, err
+	}
+	for _, e := range root {
+		if err := im.readEntry(pages, e); err != nil {
+			return nil, err
+		}
+	}
+	if im.head.Transaction != pages.meta.Transaction || pages.meta.Freelist != noFreelist {
+		return nil, damaged("its last commit is missing, or was made by another program")
+	}
+	opts.Progress("reading", size, size)
+	return im, im.checkComplete()
+}
+
+func (im *image) readIdentity(pages *pageReader, root []entry) error {
+	i := slices.IndexFunc(root, func(e entry) bool { return bytes.Equal(e.key, identityKey) })
+	if i < 0 {
+		return foreign("it is a bbolt file without sluice's format record")
+	}
+	payload, err := readRecord(pages, root[i], "the format record")
+	if err != nil {
+		return err
+	}
+	if len(payload) >= 4 && order.Uint32(payload) > Format {
+		return &flaw{fmt.Sprintf("is of format %d, and this sluice reads up to format %d", order.Uint32(payload), Format),
+			"Use the newer sluice that wrote it, or put an older backup in its place with `sluice restore FILE`"}
+	}
+	var id identity
+	if !decodeFixed(payload, &id) || id.Version != Format || id.Seed == 0 {
+		return damaged("the format record is malformed")
+	}
+	im.seed = id.Seed
+	return nil
+}
+
+func (im *image) readEntry(pages *pageReader, e entry) error {
+	from, isJournal := parseJournalKey(e.key)
+	switch {
+	case isJournal:
+		data, err := readRecord(pages, e, "a journal record")
+		im.segments = append(im.segments, engine.Segment{From: from, Data: data})
+		return err
+	case bytes.Equal(e.key, snapshotsKey):
+		return im.readSnapshots(pages, e)
+	case bytes.Equal(e.key, headKey):
+		payload, err := readRecord(pages, e, "the record of the last commit")
+		if err == nil && (!decodeFixed(payload, &im.head) || im.head.Pace.Next >= engine.Parts || im.head.Clocks.Engine <= 0) {
+			return damaged("the record of the last commit is malformed")
+		}
+		return err
+	case bytes.Equal(e.key, identityKey):
+		return nil
+	}
+	return damaged("it has the unknown entry %.40q", e.key)
+}
+
+func (im *image) readSnapshots(pages *pageReader, bucket entry) error {
+	entries, err := pages.bucket(bucket)
+	if err != nil {
+		return err
+	}
+	im.snapshots = make([]engine.Snapshot, len(entries))
+	for part, e := range entries {
+		payload, err := readRecord(pages, e, "a snapshot")
+		if err != nil {
+			return err
+		}
+		var ok bool
+		if im.snapshots[part], ok = decodeSnapshot(payload); !ok || !bytes.Equal(e.key, snapshotKey(part)) {
+			return damaged("snapshot %d is missing", part)
+		}
+	}
+	return nil
+}
+
+func readRecord(pages *pageReader, e entry, what string) ([]byte, error) {
+	values, err := pages.bucket(e)
+	if err != nil {
+		return nil, err
+	}
+	if len(values) != 1 || values[0].isBucket || !bytes.Equal(values[0].key, valueKey) {
+		return nil, damaged("%s is malformed", what)
+	}
+	payload, ok := unseal(e.key, values[0].value)
+	if !ok {
+		return nil, damaged("%s fails its checksum", what)
+	}
+	return payload, nil
+}
+
+// checkComplete finds what checksums cannot: records that are not there.
+func (im *image) checkComplete() error {
+	if len(im.snapshots) != engine.Parts {
+		return damaged("it has %d snapshots instead of %d", len(im.snapshots), engine.Parts)
+	}
+	start := im.head.End
+	for _, s := range slices.Backward(im.segments) {
+		if s.From+engine.Position(len(s.Data)) != start {
+			return damaged("its journal has a gap before position %d", start)
+		}
+		start = s.From
+	}
+	for part, s := range im.snapshots {
+		if s.At < start || s.At > im.head.End {
+			return damaged("its journal does not reach snapshot %d", part)
+		}
+	}
+	return nil
+}
+
+// bytesPerFill bounds the memory that writing a large image takes.
+const bytesPerFill = 16 << 20
+
+// fill writes the image to the empty file at path and syncs it.
+func (im *image) fill(path string, opts Options) (err error) {
+	type record struct {
+		key, payload []byte
+		isSnapshot   bool
+	}
+	records := []record{{key: identityKey, payload: encodeFixed(identity{Format, im.seed})}}
+	for part, s := range im.snapshots {
+		records = append(records, record{snapshotKey(part), encodeSnapshot(s), true})
+	}
+	for _, s := range im.segments {
+		records = append(records, record{key: journalKey(s.From), payload: s.Data})
+	}
+	var done, total int64
+	for _, r := range records {
+		total += int64(len(r.payload))
+	}
+
+	options := boltOptions()
+	options.NoSync, options.NoGrowSync = true, true // nobody sees the file until it is whole
+	options.OpenFile = func(name string, flag int, mode os.FileMode) (*os.File, error) {
+		return os.OpenFile(name, flag&^os.O_CREATE, mode)
+	}
+	file, err := bolt.Open(path, fileMode, options)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	for len(records) > 0 {
+		err := file.Update(func(tx *bolt.Tx) error {
+			snapshots, err := tx.CreateBucketIfNotExists(snapshotsKey)
+			if err != nil {
+				return err
+			}
+			snapshots.FillPercent = 1
+			// bbolt inserts into one unsplit node, so many small records count too.
+			for budget := bytesPerFill; len(records) > 0 && budget > 0; records = records[1:] {
+				r, parent := records[0], rootOf(tx)
+				if r.isSnapshot {
+					parent = snapshots
+				}
+				if err := putRecord(parent, r.key, r.payload); err != nil {
+					return err
+				}
+				budget -= len(r.payload) + 1024
+				done += int64(len(r.payload))
+			}
+			return putHead(tx, im.head)
+		})
+		if err != nil {
+			return err
+		}
+		opts.Progress("writing", done, total)
+	}
+	return file.Sync()
+}

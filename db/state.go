@@ -1,0 +1,55 @@
+package db
+
+import (
+	"io"
+	"os"
+
+	"github.com/sluice/sluice/engine"
+)
+
+// state is an image brought to life: an engine, and the journal it appends to.
+type state struct {
+	*image
+	engine  *engine.Engine
+	journal *journal
+}
+
+func load(file *os.File, oneMetaWillDo bool, opts Options) (*state, error) {
+	info, err := file.Stat()
+	if err != nil {
+		return nil, err
+	}
+	return loadFrom(file, info.Size(), oneMetaWillDo, opts)
+}
+
+func loadFrom(file io.ReaderAt, size int64, oneMetaWillDo bool, opts Options) (*state, error) {
+	im, err := readImage(file, size, oneMetaWillDo, opts)
+	if err != nil {
+		return nil, err
+	}
+	j := newJournal(im.head.End, opts.Sync > 0)
+	e, err := engine.New(engine.Options{
+		Clock:   opts.Clock(im.head.Clocks.resume(opts.Wall())),
+		MaxKeys: opts.MaxKeys,
+		Journal: j,
+		Seed:    im.seed,
+	})
+	if err != nil {
+		return nil, err
+	}
+	if err := e.Restore(im.snapshots, im.segments); err != nil {
+		return nil, damaged("%v", err)
+	}
+	return &state{im, e, j}, nil
+}
+
+// compacted returns the live state alone, with no journal.
+func (s *state) compacted(opts Options) *image {
+	im := &image{seed: s.seed, head: head{End: s.head.End}, snapshots: make([]engine.Snapshot, engine.Parts)}
+	for part := range im.snapshots {
+		s.engine.Sweep(part)
+		im.snapshots[part] = s.engine.Snapshot(part, nil)
+	}
+	im.head.Clocks = readClocks(s.engine, opts)
+	return im
+}

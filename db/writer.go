@@ -1,0 +1,183 @@
+package db
+
+import (
+	"os"
+	"runtime"
+	"runtime/debug"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/sluice/sluice/engine"
+)
+
+const (
+	minRetry = 10 * time.Millisecond
+	maxRetry = time.Second
+	// gatherFor bounds the wait for callers that are about to join a group.
+	gatherFor = 200 * time.Microsecond
+	// A run that has stored nothing for this long stores its last time on closing.
+	quietRun = engine.Minute
+)
+
+// writer is the one goroutine that commits.
+type writer struct {
+	path    string
+	opts    Options
+	engine  *engine.Engine
+	journal *journal
+	store   *store
+	syncs   syncTimes
+
+	// stored is the pair of clocks in the file.
+	stored atomic.Pointer[clocks]
+	// due asks for a commit even if nothing is pending.
+	due               atomic.Bool
+	stopping, stopped chan struct{}
+
+	// The rest belongs to the goroutine.
+	pace     pace
+	coverage coverage
+	// unstored is empty between commits, unless one failed.
+	unstored  []byte
+	failure   error
+	started   engine.Time
+	lastBegan time.Time
+	lastTook  time.Duration
+}
+
+// startWriter takes over the file, and closes it if it fails.
+func startWriter(path string, file *os.File, s *state, opts Options) (*writer, error) {
+	store, err := openStore(file, s.head.Transaction, opts.interrupt)
+	if err != nil {
+		return nil, cannot("open", path, err)
+	}
+	w := &writer{
+		path: path, opts: opts, engine: s.engine, journal: s.journal, store: store,
+		stopping: make(chan struct{}), stopped: make(chan struct{}),
+		pace: s.head.Pace, coverage: coverageOf(s.snapshots), started: s.engine.Now(), lastBegan: time.Now(),
+	}
+	stored := s.head.Clocks
+	w.stored.Store(&stored)
+	// Otherwise every run would start from the same stored time until the wall
+	// clock caught up, and no window would end.
+	if w.wallWasSet() {
+		w.commit()
+	}
+	go w.run()
+	return w, nil
+}
+
+func (w *writer) wallWasSet() bool { return w.stored.Load().misleads(readClocks(w.engine, w.opts)) }
+
+// checkSurroundings notices what changes without any call.
+func (w *writer) checkSurroundings() {
+	if w.store.checkDeleted() || w.wallWasSet() {
+		w.due.Store(true)
+		signal(w.journal.hurry)
+		signal(w.journal.wake)
+	}
+}
+
+func (w *writer) run() {
+	defer close(w.stopped)
+	debug.SetPanicOnFault(true) // see store.commit
+	for retry := minRetry; ; {
+		if w.failure != nil {
+			w.pause(retry, nil)
+			retry = min(2*retry, maxRetry)
+		} else {
+			retry = minRetry
+			w.awaitGroup()
+		}
+		select {
+		case <-w.stopping:
+			quiet := w.engine.Now().Sub(max(w.started, w.stored.Load().Engine)) >= quietRun
+			if w.journal.hasUnstored() || quiet || w.wallWasSet() {
+				w.commit()
+			}
+			return
+		default:
+		}
+		if w.due.Swap(false) || w.failure != nil || w.journal.hasUnstored() {
+			w.commit()
+		}
+	}
+}
+
+// awaitGroup returns when it is time to commit.
+func (w *writer) awaitGroup() {
+	select {
+	case <-w.journal.wake:
+	case <-w.stopping:
+		return
+	}
+	if w.opts.Sync > 0 {
+		// The commit has to be over, not begun, within the interval.
+		w.pause(w.opts.Sync-w.lastTook-time.Since(w.lastBegan), w.journal.hurry)
+		return
+	}
+	// The callers that were just answered are about to be back. Starting with
+	// the first of them would split them into two groups that take turns, at
+	// twice the syncs. A lone caller pays for one yield.
+	for began := time.Now(); time.Since(began) < gatherFor; {
+		before := w.journal.end.Load()
+		runtime.Gosched()
+		if w.journal.end.Load() == before {
+			break
+		}
+	}
+}
+
+func (w *writer) pause(d time.Duration, unless <-chan struct{}) {
+	select {
+	case <-time.After(d):
+	case <-unless:
+	case <-w.stopping:
+	}
+}
+
+func (w *writer) commit() {
+	w.lastBegan = time.Now()
+	w.syncs.begin(w.lastBegan)
+	// Snapshots come first, so that whatever they reflect is in this group or
+	// an earlier one. The clocks come last, so that no stored time is later.
+	pace, coverage := w.pace, w.coverage
+	c := commit{snapshots: pace.spend(w.engine)}
+	if len(c.snapshots) > 0 {
+		coverage = coverage.with(c.snapshots)
+		c.covered = slices.Min(coverage)
+	}
+	w.unstored = w.journal.take(w.unstored)
+	pace.earn(len(w.unstored))
+	c.segment = engine.Segment{From: engine.Position(w.journal.durable.Load()), Data: w.unstored}
+	now := readClocks(w.engine, w.opts)
+	c.head = head{End: c.segment.From + engine.Position(len(w.unstored)), Clocks: now, Pace: pace}
+
+	err := w.store.commit(&c)
+	w.lastTook = time.Since(w.lastBegan)
+	w.syncs.end(w.lastTook)
+	if err != nil {
+		w.failure = cannot("write", w.path, err)
+	} else {
+		w.failure, w.pace, w.coverage, w.unstored = nil, pace, coverage, w.unstored[:0]
+		if cap(w.unstored) > 2*backlogToWait {
+			w.unstored = nil
+		}
+		w.stored.Store(&now)
+		w.opts.OnSync(w.lastTook)
+	}
+	w.journal.finish(w.failure)
+}
+
+// stop makes the last commit. It fails if changes were left unstored.
+func (w *writer) stop() error {
+	w.journal.refuseChanges()
+	close(w.stopping)
+	<-w.stopped
+	w.journal.shut()
+	if w.journal.hasUnstored() {
+		return w.failure
+	}
+	return nil
+}
