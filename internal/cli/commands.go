@@ -10,15 +10,28 @@ func commandGroups() []commandGroup {
 	return []commandGroup{
 		{"Start", []maker{
 			newInit,
+			newCheck,
 		}},
 		{"Ask for room", []maker{
-			// take, peek, release, renew, refund, exec
+			newTake,
+			newPeek,
+			newRelease,
+			newRenew,
+			newRefund,
 		}},
 		{"Look", []maker{
-			// status, ls, history, tail
+			newStatus,
+			newLs,
+			newHistory,
 		}},
 		{"Change", []maker{
-			// set, limit, override, reset, undo, confirm, apply
+			newSet,
+			newLimit,
+			newOverride,
+			newReset,
+			newUndo,
+			newConfirm,
+			newApply,
 		}},
 		{"Try policies out", []maker{
 			// test, replay

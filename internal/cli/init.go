@@ -16,7 +16,7 @@ func newInit(a *app) *cobra.Command {
 		Short:   "Write a commented starter policies file",
 		Long:    "Write a commented starter policies file. A file that exists is never overwritten.",
 		Example: "  sluice init\n  sluice init --policies /etc/sluice/policies.toml",
-		Args:    cobra.NoArgs,
+		Args:    noArgs,
 		RunE: func(*cobra.Command, []string) error {
 			if err := createFile(a.policies, a.Starter); errors.Is(err, fs.ErrExist) {
 				return invalid("%s already exists: edit it, or name another file with --policies", a.policies)

@@ -29,14 +29,16 @@ func writeJSON(w io.Writer, value any) error {
 	return encoder.Encode(value)
 }
 
-// table is rows of cells, the first row being the heading.
+// table is rows of cells. No row is longer than the first.
 type table [][]string
 
 func (t *table) add(cells ...string) { *t = append(*t, cells) }
 
-// write escapes the cells and aligns them by their width on a terminal, which
+func (t table) write(w io.Writer) { fmt.Fprintln(w, strings.Join(t.lines(), "\n")) }
+
+// lines escapes the cells and aligns them by their width on a terminal, which
 // text/tabwriter gets wrong for wide characters.
-func (t table) write(w io.Writer) {
+func (t table) lines() []string {
 	// One long key should not push every other row's columns off the screen.
 	const maxColumn = 60
 	widths := make([]int, len(t[0]))
@@ -45,12 +47,14 @@ func (t table) write(w io.Writer) {
 			widths[i] = max(widths[i], min(ansi.StringWidth(show.Text(cell)), maxColumn))
 		}
 	}
-	for _, row := range t {
+	lines := make([]string, len(t))
+	for n, row := range t {
 		var line strings.Builder
 		for i, cell := range row {
 			cell = show.Text(cell)
 			line.WriteString(cell + strings.Repeat(" ", max(widths[i]-ansi.StringWidth(cell), 0)+2))
 		}
-		fmt.Fprintln(w, strings.TrimRight(line.String(), " "))
+		lines[n] = strings.TrimRight(line.String(), " ")
 	}
+	return lines
 }

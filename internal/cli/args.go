@@ -1,0 +1,128 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"os"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/sluice/sluice/engine"
+)
+
+// oneArg accepts exactly the argument that the usage line calls name.
+func oneArg(name string) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		switch {
+		case len(args) == 0 || args[0] == "":
+			return fmt.Errorf("%s is missing: %s", name, cmd.UseLine())
+		case len(args) > 1:
+			return fmt.Errorf("unexpected argument %.80q: %s", args[1], cmd.UseLine())
+		}
+		return nil
+	}
+}
+
+func noArgs(cmd *cobra.Command, args []string) error {
+	if len(args) > 0 {
+		return fmt.Errorf("unexpected argument %.80q: %s", args[0], cmd.UseLine())
+	}
+	return nil
+}
+
+// nameAndPairs reads NAME k=v..., where the usage line calls the name what.
+func nameAndPairs(what string, args []string) (string, engine.Attrs, error) {
+	name, pairs, err := optionalNameAndPairs(args)
+	if err == nil && name == "" {
+		err = invalid("%s is missing: it comes before any name=value, and 'sluice status' lists the names", what)
+	}
+	return name, pairs, err
+}
+
+func optionalNameAndPairs(args []string) (name string, pairs engine.Attrs, err error) {
+	// The duplicate check in ParseAttrs is quadratic.
+	const maxArgs = 1000
+	if len(args) > maxArgs {
+		return "", nil, invalid("more than %d arguments", maxArgs)
+	}
+	if err := validText(args...); err != nil {
+		return "", nil, err
+	}
+	if len(args) > 0 && !strings.Contains(args[0], "=") {
+		name, args = args[0], args[1:]
+	}
+	pairs, err = engine.ParseAttrs(args...)
+	return name, pairs, err
+}
+
+// validText refuses what JSON would alter on the way to a running sluice.
+func validText(texts ...string) error {
+	for _, text := range texts {
+		if !utf8.ValidString(text) {
+			return invalid("%.80q is not valid UTF-8", text)
+		}
+	}
+	return nil
+}
+
+// positiveDurationFlag is for flags where zero would mean "left out", so that
+// --for 0 cannot make a change permanent.
+func positiveDurationFlag(flags *pflag.FlagSet, target *engine.Duration, name, usage string) {
+	flags.Var(positiveDuration{durationValue[engine.Duration]{target}}, name, usage)
+}
+
+type positiveDuration struct{ durationValue[engine.Duration] }
+
+func (v positiveDuration) Set(text string) error {
+	err := v.durationValue.Set(text)
+	if err == nil && *v.target == 0 {
+		return errors.New("the duration must be above zero")
+	}
+	return err
+}
+
+func reasonFlag(cmd *cobra.Command) *string {
+	return cmd.Flags().String("reason", "", "why, as `TEXT` for the history")
+}
+
+// pageFlags adds --count and --offset.
+func pageFlags(cmd *cobra.Command, count, offset *int, byDefault int) {
+	cmd.Flags().IntVarP(count, "count", "n", byDefault, "show at most `N` rows")
+	cmd.Flags().IntVar(offset, "offset", 0, "skip the first `N` rows")
+	cmd.PreRunE = func(*cobra.Command, []string) error {
+		if *count < 1 || *count > engine.MaxPage || *offset < 0 {
+			return fmt.Errorf("--count must be from 1 to %d, and --offset cannot be negative", engine.MaxPage)
+		}
+		return nil
+	}
+}
+
+// readInput calls read with the named file, or with standard input for "-".
+func readInput[T any](a *app, path string, read func(name string, r io.Reader) (T, error)) (result T, err error) {
+	if path == "-" {
+		return read("stdin", a.Stdin)
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return result, invalid("%v", err)
+	}
+	defer file.Close()
+	return read(path, file)
+}
+
+// costFlag reads --cost in decimal, where pflag would read 010 as octal.
+func costFlag(cmd *cobra.Command, cost *int64) {
+	*cost = 1
+	cmd.Flags().Func("cost", "charge `N` to the limits that count cost (default 1)", func(text string) (err error) {
+		if *cost, err = strconv.ParseInt(text, 10, 64); err != nil {
+			return fmt.Errorf("%.40q is not a whole number from 1 to %d", text, int64(math.MaxInt64))
+		}
+		return nil
+	})
+}

@@ -1,0 +1,143 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/internal/policy"
+	"github.com/sluice/sluice/internal/show"
+)
+
+// onEdit makes cmd a command that edits the limits. read completes the edit
+// from the arguments.
+func (a *app) onEdit(cmd *cobra.Command, edit *engine.Edit, read func(args []string) error) *cobra.Command {
+	dryRun := cmd.Flags().Bool("dry-run", false, "change nothing; show the diff and what it would have done to recent traffic")
+	cmd.Flags().Int64Var(&edit.Revision, "if-revision", 0, "refuse if someone else has made a change since revision `N`")
+	reason := reasonFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if err := read(args); err != nil {
+			return err
+		}
+		edit.Author = a.author(*reason)
+		return a.withService(cmd.Context(), func(s engine.Service) error {
+			if !*dryRun {
+				return a.printChange(s.Edit(cmd.Context(), *edit))
+			}
+			preview, err := s.Preview(cmd.Context(), *edit)
+			if err != nil {
+				return err
+			}
+			return a.print(preview, func(w io.Writer) { writePreview(w, preview) })
+		})
+	}
+	return cmd
+}
+
+func readLimitAndFields(edit *engine.Edit) func([]string) error {
+	return func(args []string) (err error) {
+		edit.Limit, edit.Fields, err = nameAndPairs("LIMIT", args)
+		return err
+	}
+}
+
+const fieldsHelp = `The fields are kind, per, cap, window, burst, lease, retry_after, min_cost,
+max_cost, message and shadow.`
+
+func newSet(a *app) *cobra.Command {
+	edit := engine.Edit{Op: engine.EditSet}
+	cmd := &cobra.Command{
+		Use:   "set LIMIT field=value...",
+		Short: "Change a limit's fields",
+		Long: `Change a limit at once, keeping its usage. Only the edited values change in the
+policies file. A cap or window of 0 turns the limit off, and an empty value
+removes an optional field.
+
+` + fieldsHelp,
+		Example: `  sluice set usage.per-agent cap=500 --dry-run     who would this have hit?
+  sluice set usage.per-agent cap=2000 --for 1h     comes back by itself unless confirmed
+  sluice set payment.flood cap=5 window=30s --reason "card testing"`,
+		ValidArgsFunction: a.completeSet,
+	}
+	positiveDurationFlag(cmd.Flags(), &edit.For, "for", "make it a trial that reverts after `DURATION` unless confirmed")
+	return a.onEdit(cmd, &edit, readLimitAndFields(&edit))
+}
+
+func newLimit(a *app) *cobra.Command {
+	add, remove := engine.Edit{Op: engine.EditAdd}, engine.Edit{Op: engine.EditRemove}
+	cmd := &cobra.Command{
+		Use:   "limit",
+		Short: "Add or remove a limit",
+		RunE: func(*cobra.Command, []string) error {
+			return invalid("write 'limit add LIMIT field=value...' or 'limit rm LIMIT'; 'sluice status' lists the limits")
+		},
+	}
+	cmd.AddCommand(a.onEdit(&cobra.Command{
+		Use:   "add LIMIT field=value...",
+		Short: "Add a limit to the policies file",
+		Long:  "Add a limit, named policy.limit, to the policies file.\n\n" + fieldsHelp,
+		Example: `  sluice limit add login.per-user kind=ring per=user cap=5 window=10m
+  sluice limit add usage.total kind=bucket cap=20000 window=1m shadow=true`,
+		ValidArgsFunction: completeAdd,
+	}, &add, readLimitAndFields(&add)), a.onEdit(&cobra.Command{
+		Use:               "rm LIMIT",
+		Aliases:           []string{"remove"},
+		Short:             "Remove a limit from the policies file",
+		Long:              "Remove a limit from the policies file. Its usage stays until it runs out, so undo loses nothing.",
+		Example:           "  sluice limit rm login.per-user",
+		Args:              oneArg("LIMIT"),
+		ValidArgsFunction: a.completeLimit,
+	}, &remove, readLimitAndFields(&remove)))
+	return cmd
+}
+
+func newApply(a *app) *cobra.Command {
+	edit := engine.Edit{Op: engine.EditReplace}
+	return a.onEdit(&cobra.Command{
+		Use:   "apply FILE",
+		Short: "Replace all limits with those of a file",
+		Long: `Make FILE the policies in force, in one revision that undo can revert.
+This also works on a remote sluice and on a shared store. - is standard input.`,
+		Example: "  sluice apply next.toml --dry-run\n  sluice apply policies.toml --server https://sluice.example.com",
+		Args:    oneArg("FILE"),
+	}, &edit, func(args []string) error {
+		name, text, err := a.readPolicies(args[0])
+		if err != nil {
+			return err
+		}
+		edit.Text = string(text)
+		_, err = policy.Parse(name, text) // here, so that an error names this file
+		return err
+	})
+}
+
+func writePreview(w io.Writer, p engine.Preview) {
+	if p.Diff == "" {
+		fmt.Fprintln(w, "dry run: this would change nothing")
+		return
+	}
+	fmt.Fprintf(w, "dry run: nothing was changed\n%s\n", safeLines(p.Diff))
+	writeWarnings(w, p.Warnings)
+	if p.Calls == 0 {
+		fmt.Fprintln(w, "\nThere is no recent traffic to try it on; only a running sluice keeps a record.")
+		return
+	}
+	effect := "as many denials"
+	if more := p.DeniedAfter - p.DeniedBefore; more > 0 {
+		effect = show.Plural(more, "more denial")
+	} else if more < 0 {
+		effect = show.Plural(-more, "fewer denial")
+	}
+	fmt.Fprintf(w, "\nIn the last %s (%s): %s (%s → %s), %s newly limited, %s freed.\n",
+		show.Wait(p.Covers), show.Plural(p.Calls, "call"), effect, show.Count(p.DeniedBefore), show.Count(p.DeniedAfter),
+		show.Plural(p.NewlyLimited, "key"), show.Count(p.Freed))
+	if len(p.Keys) > 0 {
+		rows := table{{"KEY", "CALLS", "DENIED BEFORE", "AFTER"}}
+		for _, k := range p.Keys {
+			rows.add(describeKey(k.Key), show.Count(k.Calls), show.Count(k.DeniedBefore), show.Count(k.DeniedAfter))
+		}
+		rows.write(w)
+	}
+}

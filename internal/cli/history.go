@@ -1,0 +1,121 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/internal/show"
+)
+
+func newHistory(a *app) *cobra.Command {
+	var query engine.HistoryQuery
+	cmd := &cobra.Command{
+		Use:     "history",
+		Short:   "List changes: who, when, what and why",
+		Long:    "List edits (outside ones too), trials, overrides, resets and forced releases, newest first.",
+		Example: "  sluice history\n  sluice history --diff -n 3",
+		Args:    noArgs,
+	}
+	withDiffs := cmd.Flags().Bool("diff", false, "show each change's diff")
+	pageFlags(cmd, &query.Count, &query.Offset, 20)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		return a.withService(cmd.Context(), func(s engine.Service) error {
+			changes, err := s.History(cmd.Context(), query)
+			if err != nil {
+				return err
+			}
+			return a.print(append([]engine.Change{}, changes...), func(w io.Writer) { writeHistory(w, changes, *withDiffs) })
+		})
+	}
+	return cmd
+}
+
+func writeHistory(w io.Writer, changes []engine.Change, withDiffs bool) {
+	rows := table{{"ID", "WHEN", "WHO", "KIND", "CHANGE"}}
+	for _, c := range changes {
+		what := c.Summary
+		if c.Reason != "" {
+			what += " (" + c.Reason + ")"
+		}
+		if c.Undone {
+			what += " [undone]"
+		}
+		if c.NextUndo {
+			what += " [next to undo]"
+		}
+		rows.add(strconv.FormatInt(c.ID, 10), c.Time.Local().Format(time.DateTime), cmp.Or(c.By, "-"), string(c.Kind), what)
+	}
+	for i, line := range rows.lines() {
+		fmt.Fprintln(w, line)
+		if i > 0 && withDiffs && changes[i-1].Diff != "" {
+			fmt.Fprintf(w, "    %s\n\n", strings.ReplaceAll(safeLines(changes[i-1].Diff), "\n", "\n    "))
+		}
+	}
+}
+
+func newUndo(a *app) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "undo [ID]",
+		Short: "Revert the last edit or override",
+		Long: `Revert the newest edit or override that still stands; again for the one before.
+With the ID from 'sluice history', refuse if another change is next.`,
+		Example:           "  sluice undo\n  sluice undo 12 --reason \"wrong limit\"",
+		Args:              cobra.MaximumNArgs(1),
+		ValidArgsFunction: cobra.NoFileCompletions,
+	}
+	reason := reasonFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+		undo := engine.Undo{Author: a.author(*reason)}
+		if len(args) > 0 {
+			if undo.Change, err = strconv.ParseInt(args[0], 10, 64); err != nil || undo.Change < 1 {
+				return invalid("%.40q is not the ID of a change; 'sluice history' lists them", args[0])
+			}
+		}
+		return a.withService(cmd.Context(), func(s engine.Service) error { return a.printChange(s.Undo(cmd.Context(), undo)) })
+	}
+	return cmd
+}
+
+func newConfirm(a *app) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:               "confirm [LIMIT]",
+		Short:             "Make a trial permanent",
+		Long:              "Write the running trials of LIMIT, or of all limits, to the policies file.",
+		Example:           "  sluice set usage.per-agent cap=2000 --for 10m\n  sluice confirm",
+		Args:              cobra.MaximumNArgs(1),
+		ValidArgsFunction: a.completeLimit,
+	}
+	reason := reasonFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		confirm := engine.Confirm{Limit: append(args, "")[0], Author: a.author(*reason)}
+		return a.withService(cmd.Context(), func(s engine.Service) error { return a.printChange(s.Confirm(cmd.Context(), confirm)) })
+	}
+	return cmd
+}
+
+// printChange takes both results of an [engine.Admin] call.
+func (a *app) printChange(c engine.Change, err error) error {
+	if err != nil {
+		return err
+	}
+	return a.print(c, func(w io.Writer) {
+		fmt.Fprintln(w, show.Text(cmp.Or(c.Summary, "nothing to change")))
+		writeWarnings(w, c.Warnings)
+		if c.Kind == engine.ChangeTrial && c.ID != 0 {
+			fmt.Fprintln(w, "This is a trial: 'sluice confirm' keeps it, and 'sluice undo' ends it early.")
+		}
+	})
+}
+
+func writeWarnings(w io.Writer, warnings []string) {
+	for _, warning := range warnings {
+		fmt.Fprintln(w, "warning:", show.Text(warning))
+	}
+}

@@ -1,0 +1,134 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/internal/show"
+	"github.com/sluice/sluice/internal/spell"
+)
+
+func newLs(a *app) *cobra.Command {
+	var query engine.KeyQuery
+	cmd := &cobra.Command{
+		Use:   "ls [LIMIT] [k=v...]",
+		Short: "List live keys and their usage",
+		Long: `List the keys that have live usage, fullest first. LIMIT may also be a policy.
+Without it, every limit that has the given attributes is listed, each up to --count.`,
+		Example: `  sluice ls
+  sluice ls invoice=42                       in every limit that is per invoice
+  sluice ls usage.per-agent --search crawl -n 500`,
+		ValidArgsFunction: a.completeKey,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			name, match, err := optionalNameAndPairs(args)
+			if err != nil {
+				return err
+			}
+			query.Match = match
+			return a.withService(cmd.Context(), func(s engine.Service) error {
+				page, err := listKeys(cmd.Context(), s, name, query)
+				if err != nil {
+					return err
+				}
+				return a.print(page, func(w io.Writer) { writeKeys(w, page) })
+			})
+		},
+	}
+	orders := []string{string(engine.ByPressure), string(engine.ByUsed), string(engine.ByReset), string(engine.ByKey)}
+	cmd.Flags().Func("sort", "`ORDER` of the keys: pressure (the default), used, reset or key", func(order string) error {
+		if query.Order = engine.KeyOrder(order); !slices.Contains(orders, order) {
+			return fmt.Errorf("unknown order %.40q%s", order, spell.Choices(order, orders))
+		}
+		return nil
+	})
+	cmd.Flags().BoolVar(&query.Reverse, "reverse", false, "reverse the order")
+	cmd.Flags().StringVar(&query.Search, "search", "", "keep the keys with a value that contains `TEXT`")
+	pageFlags(cmd, &query.Count, &query.Offset, engine.DefaultPage)
+	return cmd
+}
+
+func listKeys(ctx context.Context, s engine.Service, name string, query engine.KeyQuery) (engine.KeyPage, error) {
+	all := engine.KeyPage{Keys: []engine.Usage{}}
+	limits, err := findLimits(ctx, s, name, query.Match)
+	if err != nil {
+		return all, err
+	}
+	for _, query.Limit = range limits {
+		page, err := s.Keys(ctx, query)
+		if err != nil {
+			return all, err
+		}
+		all.Keys = append(all.Keys, page.Keys...)
+		all.Total += page.Total
+	}
+	return all, nil
+}
+
+// findLimits names the limits that have all of match's attributes, among those
+// of a limit or policy name, or among all if it is empty. There is at least one.
+func findLimits(ctx context.Context, s engine.Service, name string, match engine.Attrs) ([]string, error) {
+	status, err := s.Status(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var found, names, attrs []string
+	named := false
+	for _, l := range status.Limits {
+		names = append(names, l.Name)
+		if name != "" && name != l.Name && name != l.Policy() {
+			continue
+		}
+		named, attrs = true, append(attrs, l.Per...)
+		if !slices.ContainsFunc(match, func(attr engine.Attr) bool { return !slices.Contains(l.Per, attr.Name) }) {
+			found = append(found, l.Name)
+		}
+	}
+	if !named {
+		return nil, engine.Errorf(engine.ErrNotFound, "unknown limit %.140q%s", name, spell.Choices(name, names))
+	}
+	slices.Sort(attrs)
+	for _, attr := range match {
+		if !slices.Contains(attrs, attr.Name) {
+			return nil, invalid("unknown attribute %.140q%s", attr.Name, spell.Choices(attr.Name, slices.Compact(attrs)))
+		}
+		if attr.Value == "" {
+			return nil, invalid("attribute %q is empty", attr.Name)
+		}
+	}
+	if found == nil {
+		return nil, invalid("no one limit has all of these attributes: %s", match)
+	}
+	return found, nil
+}
+
+func writeKeys(w io.Writer, page engine.KeyPage) {
+	if page.Total == 0 {
+		fmt.Fprintln(w, "no live keys")
+		return
+	}
+	rows := table{{"LIMIT", "KEY", "USED", "STATE"}}
+	for _, u := range page.Keys {
+		notes := usageNotes(u)
+		if u.Overridden && !u.Blocked && !u.Exempt {
+			notes = append(notes, "overridden")
+		}
+		rows.add(u.Limit, describeKey(u.Key), describeUsed(u), strings.Join(notes, ", "))
+		for _, lease := range u.Leases {
+			rows.add("", "", "", "held by "+describeLease(lease))
+		}
+	}
+	rows.write(w)
+	writeMore(w, len(page.Keys), page.Total, "key")
+}
+
+func writeMore(w io.Writer, shown, total int, noun string) {
+	if shown < total {
+		fmt.Fprintf(w, "%s of %s; --count and --offset show others\n", show.Count(int64(shown)), show.Plural(int64(total), noun))
+	}
+}

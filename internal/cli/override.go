@@ -1,0 +1,146 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/internal/policy"
+	"github.com/sluice/sluice/internal/show"
+)
+
+func newOverride(a *app) *cobra.Command {
+	var edit engine.OverrideEdit
+	var query engine.OverrideQuery
+	cmd := &cobra.Command{
+		Use:   "override [LIMIT] [k=v...]",
+		Short: "Give some keys other numbers, block or exempt them",
+		Long: `Give the keys that match other numbers, a block or an exemption. k=v may be any
+subset of the limit's attributes. The override is kept in the database.
+With nothing to change, list the overrides that match.`,
+		Example: `  sluice override usage.per-agent agent=billing --cap 5000 --for 1h
+  sluice override payment.cooldown payer=mallory --block --reason "chargebacks"
+  sluice override usage.per-agent agent=billing --clear
+  sluice override payment.cooldown invoice=42      list those that apply`,
+		ValidArgsFunction: a.completeKey,
+	}
+	flags := cmd.Flags()
+	for _, f := range edit.Fields() {
+		usage := "the keys' " + f.Name + " is `N`"
+		if f.IsDuration {
+			usage = "the keys' " + f.Name + " is `DURATION`"
+		}
+		flags.Func(numberFlag(f.Name), usage, func(text string) error {
+			if strings.TrimSpace(text) == "" {
+				return invalid("the value is empty")
+			}
+			return policy.SetNumber(&edit.Numbers, f.Name, text)
+		})
+	}
+	flags.BoolVar(&edit.Block, "block", false, "deny the keys")
+	flags.BoolVar(&edit.Exempt, "exempt", false, "let the keys pass uncounted")
+	flags.BoolVar(&edit.Clear, "clear", false, "remove the overrides with exactly this match")
+	flags.BoolVar(&edit.All, "all", false, "match every key, when no k=v is given")
+	positiveDurationFlag(flags, &edit.For, "for", "end the override after `DURATION`")
+	reason := reasonFlag(cmd)
+	pageFlags(cmd, &query.Count, &query.Offset, engine.DefaultPage)
+
+	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+		if edit.Limit, edit.Match, err = optionalNameAndPairs(args); err != nil {
+			return err
+		}
+		gives := edit.Numbers != engine.Numbers{} || edit.Block || edit.Exempt
+		switch {
+		case edit.Clear && (gives || edit.For > 0):
+			return invalid("--clear removes overrides, so it takes no numbers, --block, --exempt or --for")
+		case gives || edit.Clear:
+		case edit.For > 0 || *reason != "" || flags.Changed("block") || flags.Changed("exempt"):
+			return invalid("nothing to override: add --cap, --window, --block or --exempt, or --clear to lift one")
+		default:
+			query.Limit, query.Match = edit.Limit, edit.Match
+			return a.withService(cmd.Context(), func(s engine.Service) error { return a.listOverrides(cmd.Context(), s, query) })
+		}
+		if err := checkTarget(edit.Limit, edit.Match, edit.All); err != nil {
+			return err
+		}
+		edit.By, edit.Reason = a.user(), *reason
+		return a.withService(cmd.Context(), func(s engine.Service) error { return a.printChange(s.Override(cmd.Context(), edit)) })
+	}
+	return cmd
+}
+
+func numberFlag(field string) string { return strings.ReplaceAll(field, "_", "-") }
+
+// checkTarget keeps a forgotten argument from changing every key.
+func checkTarget(limit string, match engine.Attrs, all bool) error {
+	switch {
+	case limit == "":
+		return invalid("LIMIT is missing: it comes before any name=value, and 'sluice status' lists the names")
+	case len(match) == 0 && !all:
+		return invalid("name the keys with k=v, or pass --all for every key of %.140s", limit)
+	case len(match) > 0 && all:
+		return invalid("--all means every key, so it cannot go with %s", match)
+	}
+	return nil
+}
+
+func (a *app) listOverrides(ctx context.Context, s engine.Service, query engine.OverrideQuery) error {
+	if _, err := findLimits(ctx, s, query.Limit, query.Match); err != nil {
+		for _, f := range new(engine.Numbers).Fields() {
+			if value := query.Match.Get(f.Name); value != "" {
+				return invalid("an override's numbers are flags: write --%s %.40s", numberFlag(f.Name), value)
+			}
+		}
+		return err
+	}
+	page, err := s.Overrides(ctx, query)
+	if err != nil {
+		return err
+	}
+	return a.print(page, func(w io.Writer) {
+		if page.Total == 0 {
+			fmt.Fprintln(w, "no overrides")
+			return
+		}
+		rows := table{{"LIMIT", "MATCH", "EFFECT", "FROM", "REASON"}}
+		for _, o := range page.Overrides {
+			from := o.By
+			if o.InFile {
+				from = "(file)"
+			}
+			rows.add(o.Limit, describeMatch(o.Match), show.Effect(o), from, o.Reason)
+		}
+		rows.write(w)
+		writeMore(w, len(page.Overrides), page.Total, "override")
+	})
+}
+
+func newReset(a *app) *cobra.Command {
+	var reset engine.Reset
+	cmd := &cobra.Command{
+		Use:   "reset LIMIT [k=v...]",
+		Short: "Forget the usage of some keys",
+		Long:  "Forget the usage of the keys that match. k=v may be any subset of the limit's\nattributes. A reset cannot be undone.",
+		Example: `  sluice reset usage.per-agent agent=billing
+  sluice reset payment.cooldown invoice=42     every payer on that invoice
+  sluice reset usage.per-agent --all`,
+		ValidArgsFunction: a.completeKey,
+	}
+	cmd.Flags().BoolVar(&reset.All, "all", false, "match every key, when no k=v is given")
+	reason := reasonFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+		if reset.Limit, reset.Match, err = optionalNameAndPairs(args); err != nil {
+			return err
+		}
+		if err := checkTarget(reset.Limit, reset.Match, reset.All); err != nil {
+			return err
+		}
+		reset.Author = a.author(*reason)
+		return a.withService(cmd.Context(), func(s engine.Service) error { return a.printChange(s.Reset(cmd.Context(), reset)) })
+	}
+	return cmd
+}

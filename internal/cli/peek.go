@@ -1,0 +1,145 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/internal/show"
+)
+
+func newPeek(a *app) *cobra.Command {
+	var req engine.Request
+	cmd := &cobra.Command{
+		Use:   "peek POLICY [k=v...]",
+		Short: "Explain what take would answer, without charging",
+		Long: `Give the verdict of take and, for each limit, the key's usage, the numbers in
+force for it and where they come from. Nothing is charged.
+The exit code is 0 if the request would be allowed and 1 if not.`,
+		Example: `  sluice peek payment invoice=42 payer=ann    why is this payer refused?
+  sluice peek usage agent=billing --cost 500  would this fit?`,
+		ValidArgsFunction: a.completeRequest,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if err := readRequest(cmd, args, &req); err != nil {
+				return err
+			}
+			return a.withService(cmd.Context(), func(s engine.Service) error {
+				e, err := s.Peek(cmd.Context(), req)
+				if err != nil {
+					return err
+				}
+				return exitIfDenied(e.Decision, a.print(e, func(w io.Writer) {
+					writeDecision(w, "would be ", e.Decision)
+					for _, verdict := range e.Limits {
+						writeVerdict(w, verdict)
+					}
+				}))
+			})
+		},
+	}
+	requestFlags(cmd, &req)
+	return cmd
+}
+
+func writeVerdict(w io.Writer, v engine.Verdict) {
+	verdict := "passes"
+	if v.Denial != nil {
+		verdict = fmt.Sprintf("denies (%s)", v.Denial.Code)
+		if v.Shadow && v.Denial.Code != engine.CodeBlocked {
+			verdict = fmt.Sprintf("would deny (%s)", v.Denial.Code)
+		}
+	}
+	fmt.Fprintf(w, "\n%s, a %s limit, %s\n", v.Limit, v.Kind, verdict)
+	rows := table{{"", "key", describeKey(v.Key)}}
+	rows.add("", "used", strings.Join(append([]string{describeUsed(v.Usage)}, usageNotes(v.Usage)...), ", "))
+	values := show.Numbers(v.Numbers)
+	for _, source := range v.Sources {
+		origin := describeSource(source)
+		if value := values.Get(source.Field); value != "" {
+			rows.add("", source.Field, value+", "+origin)
+		} else if source.Override != nil {
+			rows.add("", source.Field, origin)
+		}
+	}
+	for _, lease := range v.Leases {
+		rows.add("", "held by", describeLease(lease))
+	}
+	rows.write(w)
+}
+
+func describeSource(s engine.Source) string {
+	o := s.Override
+	switch {
+	case o == nil && s.TrialEndsIn > 0:
+		return "from a trial that ends in " + show.Wait(s.TrialEndsIn)
+	case o == nil:
+		return fmt.Sprintf("from the limit, as of revision %d", s.Revision)
+	}
+	text := "from an override of " + describeMatch(o.Match)
+	if o.InFile {
+		text += " in the policies file"
+	}
+	if o.By != "" {
+		text += " by " + o.By
+	}
+	if o.For > 0 {
+		text += " that ends in " + show.Wait(o.For)
+	}
+	if o.Reason != "" {
+		text += ": " + o.Reason
+	}
+	return text
+}
+
+func describeLease(l engine.Lease) string {
+	text := fmt.Sprintf("%s for %s, ends in %s", l.ID, show.Wait(l.Age), show.Wait(l.ExpiresIn))
+	if l.Note != "" {
+		text += ": " + l.Note
+	}
+	return text
+}
+
+func describeKey(key engine.Attrs) string {
+	if len(key) == 0 {
+		return "(shared)"
+	}
+	return key.String()
+}
+
+func describeMatch(match engine.Attrs) string {
+	if len(match) == 0 {
+		return "all keys"
+	}
+	return match.String()
+}
+
+func describeUsed(u engine.Usage) string {
+	if u.Off || u.Exempt {
+		return show.Count(u.Used)
+	}
+	return show.Count(u.Used) + " of " + show.Count(u.Size)
+}
+
+// usageNotes lists what there is to say about a key besides its count.
+func usageNotes(u engine.Usage) []string {
+	var notes []string
+	for _, note := range []struct {
+		applies bool
+		text    string
+	}{
+		{u.Blocked, "blocked"},
+		{u.Exempt, "exempt"},
+		{u.Off, "off"},
+		{u.Shadow, "shadow"},
+		{u.OpensIn > 0 && !u.Blocked, "full for " + show.Wait(u.OpensIn)},
+		{u.ResetsIn > u.OpensIn, "empty in " + show.Wait(u.ResetsIn)},
+	} {
+		if note.applies {
+			notes = append(notes, note.text)
+		}
+	}
+	return notes
+}

@@ -1,0 +1,116 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/internal/show"
+)
+
+func newStatus(a *app) *cobra.Command {
+	return &cobra.Command{
+		Use:   "status",
+		Short: "Show the limits in force, traffic and health",
+		Long: `Show the limits in force, running trials and the health of the store.
+Traffic figures come from a running sluice, and count from its start.`,
+		Example: "  sluice status\n  sluice status --json | jq '.limits[].name'",
+		Args:    noArgs,
+		RunE:    func(cmd *cobra.Command, _ []string) error { return a.printStatus(cmd.Context()) },
+	}
+}
+
+func (a *app) printStatus(ctx context.Context) error {
+	return a.withService(ctx, func(s engine.Service) error {
+		status, err := s.Status(ctx)
+		if err != nil {
+			return err
+		}
+		if err := a.print(status, func(w io.Writer) { writeStatus(w, status) }); err != nil {
+			return err
+		}
+		if status.Store.Error != "" {
+			return exitTrouble
+		}
+		return nil
+	})
+}
+
+func writeStatus(w io.Writer, s engine.Status) {
+	facts := table{{"policies", fmt.Sprintf("%s, revision %d", s.Policies, s.Revision)}}
+	if s.PoliciesError != "" {
+		facts.add("", "NOT APPLIED: "+s.PoliciesError)
+	}
+	facts.add("store", describeStore(s.Store))
+	if s.Store.Error != "" {
+		facts.add("", "FAILING: "+s.Store.Error)
+	}
+	if s.Node != "" {
+		facts.add("node", s.Node)
+	}
+	running := s.Attached != ""
+	if running {
+		facts.add("running", fmt.Sprintf("for %s, at %s", show.Wait(s.Uptime), s.Attached))
+		facts.add("traffic", fmt.Sprintf("%s allowed, %s denied", show.Count(s.Total.Allowed), show.Count(s.Total.Denied)))
+	}
+	for _, t := range s.Trials {
+		facts.add("trial", fmt.Sprintf("%s %s reverts in %s unless confirmed", t.Limit, t.Fields, show.Wait(t.EndsIn)))
+	}
+	facts.write(w)
+	fmt.Fprintln(w)
+
+	limits := table{append(limitHeading(), "KEYS")}
+	if running {
+		limits[0] = append(limits[0], "ALLOWED", "DENIED")
+	}
+	for _, l := range s.Limits {
+		row := append(limitRow(l.Limit, l.OverrideCount), show.Count(l.Keys))
+		if l.InFlight > 0 {
+			row[len(row)-1] += " (" + show.Count(l.InFlight) + " held)"
+		}
+		if running {
+			row = append(row, show.Count(l.Total.Allowed), show.Count(l.Total.Denied))
+			if l.Total.Shadow > 0 {
+				row[len(row)-1] += " (" + show.Count(l.Total.Shadow) + " shadow)"
+			}
+		}
+		limits.add(row...)
+	}
+	limits.write(w)
+}
+
+func describeStore(h engine.StoreHealth) string {
+	text := h.Location
+	if h.Bytes > 0 {
+		text += ", " + humanize.IBytes(uint64(h.Bytes))
+	}
+	if h.SyncEvery > 0 {
+		text += ", synced every " + h.SyncEvery.String()
+	}
+	if h.SyncP99Micros > 0 {
+		text += fmt.Sprintf(", sync p99 %.1fms", float64(h.SyncP99Micros)/1000)
+	}
+	return text
+}
+
+func limitHeading() []string { return []string{"LIMIT", "KIND", "PER", "RULE", "OVERRIDES"} }
+
+func limitRow(l engine.Limit, overrides int64) []string {
+	per := strings.Join(l.Per, ",")
+	if per == "" {
+		per = "(shared)"
+	}
+	rule := show.Rule(l.Kind, l.Numbers)
+	if bounds := show.Numbers(engine.Numbers{MinCost: l.MinCost, MaxCost: l.MaxCost}); bounds != nil {
+		rule += ", " + bounds.String()
+	}
+	if l.Shadow {
+		rule += ", shadow"
+	}
+	return []string{l.Name, string(l.Kind), per, rule, show.Count(overrides)}
+}
