@@ -1,0 +1,73 @@
+package tui
+
+import (
+	"slices"
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/sluice/sluice/engine"
+)
+
+// A command is the command line that does what a form or question would.
+type command struct {
+	words []string
+	// reach are the flags that lead to this limiter.
+	reach []string
+	// untypable is set if a word holds a NUL, which no argument can.
+	untypable bool
+}
+
+func newCommand(f frame, words ...string) command {
+	c := command{words: []string{"sluice"}}
+	for _, word := range words {
+		c.words = append(c.words, c.quote(word))
+	}
+	for _, word := range f.Flags {
+		c.reach = append(c.reach, c.quote(word))
+	}
+	return c
+}
+
+func (c *command) quote(word string) string {
+	quoted, err := syntax.Quote(word, syntax.LangBash)
+	c.untypable = c.untypable || err != nil
+	return quoted
+}
+
+// attrs adds name=value arguments.
+func (c command) attrs(attrs engine.Attrs) command {
+	for _, attr := range attrs {
+		word := c.quote(attr.Name) + "=" + c.quote(attr.Value)
+		c.words = append(c.words, word)
+	}
+	return c
+}
+
+// flag adds a flag, unless its value is empty.
+func (c command) flag(name, value string) command {
+	if value != "" {
+		word := c.quote(value)
+		c.words = append(c.words, "--"+strings.ReplaceAll(name, "_", "-"), word)
+	}
+	return c
+}
+
+// when adds a flag without a value, if on.
+func (c command) when(on bool, name string) command {
+	if on {
+		c.words = append(c.words, "--"+name)
+	}
+	return c
+}
+
+// String is empty if the command cannot be typed.
+func (c command) String() string {
+	if c.untypable {
+		return ""
+	}
+	return strings.Join(slices.Concat(c.words, c.reach), " ")
+}
+
+// keyArguments writes a key the way a command takes it.
+func keyArguments(key engine.Attrs) string { return command{}.attrs(key).String() }

@@ -1,0 +1,20 @@
+package tui
+
+import (
+	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/tui/internal/draw"
+)
+
+// Cooldowns are bars that drain.
+var cooldownsView = &kindView{
+	title: "Cooldowns",
+	kinds: []engine.Kind{engine.Cooldown},
+	about: "A cooldown makes each key wait after each call that it was allowed.",
+	picture: func(u engine.Usage, width int) draw.Line {
+		return draw.Bar(draw.Fraction(u.ResetsIn, u.Window), width, draw.Cool)
+	},
+	axis: func(_ engine.Limit, width int) draw.Line { return ends(width, "ready", "just called") },
+
+	time:      func(u engine.Usage) engine.Duration { return u.ResetsIn },
+	timeTitle: "ready in",
+}

@@ -1,0 +1,134 @@
+package tui
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/internal/policy"
+	"github.com/sluice/sluice/internal/show"
+	"github.com/sluice/sluice/tui/internal/draw"
+)
+
+// numberHelp has what an empty field means, and the help line, for each number.
+var numberHelp = map[string]struct{ blank, about string }{
+	"cap":         {"0, off", "The most that one key may use."},
+	"window":      {"0, off", "How long use counts: 250ms, 90s, 1h30m or 7d."},
+	"burst":       {"same as cap", "The most that a rested key may use at once."},
+	"lease":       {engine.DefaultLease.String(), "How long a slot is held without a renewal."},
+	"retry_after": {engine.DefaultRetryAfter.String(), "How long a denied caller is told to wait."},
+	"min_cost":    {"none", "A call that costs less is denied."},
+	"max_cost":    {"none", "A call that costs more is denied."},
+}
+
+// numberFields has a field for each number of any kind.
+func numberFields(n engine.Numbers) []*field {
+	var fields []*field
+	for _, number := range n.Fields() {
+		help := numberHelp[number.Name]
+		fields = append(fields, textField(number.Name, show.Numbers(n).Get(number.Name), help.blank, help.about))
+	}
+	return fields
+}
+
+func isNumber(fd *field) bool { _, ok := numberHelp[fd.name]; return ok }
+
+func reasonField() *field { return textField("reason", "", "optional", "Why, for the history.") }
+
+// limitFields has the fields of a limit: those that make it what it is, and the others.
+func limitFields(l engine.Limit) (identity, settings []*field) {
+	var kinds []string
+	for _, kind := range engine.Kinds() {
+		kinds = append(kinds, string(kind))
+	}
+	identity = []*field{
+		choiceField("kind", string(l.Kind), "How the limit counts. Another kind starts with no usage.", kinds...),
+		textField("per", strings.Join(l.Per, ","), "one shared key", "The attributes that make up a key, such as invoice,payer. Others start with no usage."),
+	}
+	return identity, append(numberFields(l.Numbers),
+		textField("message", l.Message, "default", "What a denied caller is told."),
+		choiceField("shadow", strconv.FormatBool(l.Shadow), "A shadow limit reports what it would deny, and admits.", "false", "true"),
+	)
+}
+
+func editLimitForm(f frame, l engine.LimitStatus) {
+	identity, settings := limitFields(l.Limit)
+	trial := textField("for", "", "good", "Make it a trial, such as 10m: it reverts by itself unless you confirm it.")
+	fm := limitForm(f, engine.EditSet, l.Limit, slices.Concat(settings, identity, []*field{trial, reasonField()}))
+	fm.title = draw.Words(draw.Strong.Text("Edit "+l.Name), draw.Muted.Text("now"), limitRule(l))
+	fm.open(f, "")
+}
+
+func addLimitForm(f frame, kind engine.Kind) {
+	identity, settings := limitFields(engine.Limit{Kind: kind})
+	name := textField("name", "", "policy.limit", "Callers ask about the policy, the part before the dot.")
+	fm := limitForm(f, engine.EditAdd, engine.Limit{}, slices.Concat([]*field{name}, identity, settings, []*field{reasonField()}))
+	fm.title = draw.Strong.Text("Add a limit")
+	fm.open(f, "")
+}
+
+// limitForm keeps the frame in which it was opened, and so the revision that its author saw.
+func limitForm(f frame, op engine.EditOp, before engine.Limit, fields []*field) *form {
+	fm := &form{fields: fields, preview: &preview{}}
+	fm.applies = func(fd *field) bool {
+		return !isNumber(fd) || slices.Contains(engine.Kind(fm.value("kind")).Fields(), fd.name)
+	}
+	fm.plan = func() plan { return planEdit(f, fm, op, before) }
+	return fm
+}
+
+func planEdit(f frame, fm *form, op engine.EditOp, before engine.Limit) plan {
+	edit := engine.Edit{Op: op, Limit: before.Name, Revision: f.status.Revision, Author: f.author(fm.value("reason"))}
+	after := before
+	if err := policy.SetField(&after, "kind", fm.value("kind")); err != nil { // it decides which fields there are
+		return plan{err: err}
+	}
+	for _, fd := range fm.fields {
+		var err error
+		switch value, given := editedValue(fm, fd, op); {
+		case fd.name == "name":
+			edit.Limit, after.Name = value, value
+		case fd.name == "for":
+			edit.For, err = fm.duration("for")
+		case fd.name != "reason" && given:
+			edit.Fields = append(edit.Fields, engine.Attr{Name: fd.name, Value: value})
+			err = policy.SetField(&after, fd.name, value)
+		}
+		if err != nil {
+			return wrongField(fd, err)
+		}
+	}
+	_, taken := f.limit(edit.Limit)
+	switch err := after.Validate(); {
+	case edit.Limit == "":
+		return plan{err: incomplete("Give the limit a name, such as search.per-user.")}
+	case err != nil:
+		return plan{err: err}
+	case op == engine.EditAdd && taken:
+		return wrongField(fm.field("name"), engine.Errorf(engine.ErrInvalid, "there is already a limit named %s", edit.Limit))
+	case len(edit.Fields) == 0:
+		return plan{err: incomplete("Nothing is changed yet.")}
+	}
+	p := plan{edit: &edit, change: editing(edit), command: newCommand(f, "limit", "add", edit.Limit).attrs(edit.Fields)}
+	if op == engine.EditSet {
+		p.command = newCommand(f, "set", edit.Limit).attrs(edit.Fields).flag("for", fm.value("for"))
+	}
+	p.command = p.command.flag("reason", edit.Reason)
+	if after.Off() {
+		p.askFirst = "This leaves " + edit.Limit + " off: it will count nothing and let every call pass."
+	}
+	return p
+}
+
+// editedValue returns a field's value as an edit takes it, and whether the edit must give it.
+func editedValue(fm *form, fd *field, op engine.EditOp) (string, bool) {
+	value := strings.TrimSpace(fd.value)
+	switch {
+	case !fm.applies(fd):
+		return "", false
+	case value == "" && fd.initial == "" && (fd.name == "cap" || fd.name == "window"):
+		return "0", op == engine.EditAdd || fm.field("kind").changed()
+	}
+	return value, fd.changed() && value != fd.initial || op == engine.EditAdd && fd.name == "kind"
+}

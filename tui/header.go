@@ -1,0 +1,135 @@
+package tui
+
+import (
+	"strconv"
+	"time"
+
+	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/internal/show"
+	"github.com/sluice/sluice/tui/internal/draw"
+)
+
+// header returns the health, the tabs, and a banner for whatever needs attention.
+func (m *model) header() []draw.Line {
+	lines := []draw.Line{m.health(), m.tabBar()}
+	banner := func(tone draw.Tone, label, text string) {
+		const mostLines = 3
+		badge := draw.Cat(draw.Space(1), tone.Text(" "+label+" "), draw.Space(1))
+		for i, line := range draw.Plain.Wrap(text, m.width-badge.Width()-1) {
+			if i < mostLines {
+				lines = append(lines, draw.Cat(badge, line))
+				badge = draw.Space(badge.Width())
+			}
+		}
+	}
+	p := &m.poll
+	switch {
+	case p.stale != "" && p.asOf.IsZero():
+		banner(draw.Alarm, "NO CONNECTION", "Trying again: "+p.stale)
+	case p.stale != "":
+		banner(draw.Alarm, "STALE", "Showing "+clock(p.asOf)+" and reconnecting: "+p.stale)
+	case p.refused != "":
+		banner(draw.Alarm, "STALE", "This view could not be read: "+p.refused)
+	}
+	if problem := p.status.Store.Error; problem != "" {
+		banner(draw.Alarm, "STORE FAILING", problem)
+	}
+	if problem := p.status.PoliciesError; problem != "" {
+		banner(draw.Notice, "INVALID FILE", "The last good limits stay. "+problem)
+	}
+	if trials := p.status.Trials; len(trials) > 0 {
+		text := trialText(trials[0])
+		if len(trials) > 1 {
+			text += ", and " + strconv.Itoa(len(trials)-1) + " more under 7 Limits"
+		}
+		if !p.status.ReadOnly {
+			text += " · c confirms"
+		}
+		banner(draw.Notice, "TRIAL", text)
+	}
+	return lines
+}
+
+func trialText(t engine.Trial) string {
+	return t.Limit + " " + t.Fields.String() + " reverts in " + countdown(t.EndsIn)
+}
+
+func (m *model) health() draw.Line {
+	s := m.poll.status
+	name := draw.Cat(draw.Space(1), draw.Accent.Text("≋ "), draw.Strong.Text("sluice"))
+	if m.poll.asOf.IsZero() {
+		return name
+	}
+	var paused, readOnly, node, sync draw.Line
+	if m.poll.paused {
+		paused = draw.Notice.Text(" PAUSED ")
+	}
+	if s.ReadOnly {
+		readOnly = draw.Warn.Text("read-only")
+	}
+	if s.Node != "" {
+		node = figure("node", s.Node)
+	}
+	if s.Store.SyncP99Micros > 0 {
+		sync = figure("sync p99", strconv.FormatFloat(float64(s.Store.SyncP99Micros)/1000, 'f', 1, 64)+"ms")
+	}
+	mode, address := draw.Plain.Text("embedded"), draw.Line(nil)
+	if s.Attached != "" {
+		mode, address = draw.Plain.Text("attached"), draw.Muted.Text("to "+s.Attached)
+	}
+	var keys int64
+	for _, l := range s.Limits {
+		keys += l.Keys
+	}
+	revision := figure("rev", show.Count(s.Revision))
+	left := func(facts ...draw.Line) draw.Line {
+		return draw.Join(draw.Space(2), name, paused, draw.Facts(facts...))
+	}
+	rates := draw.Cat(trafficNow(s), draw.Space(1))
+	return draw.Spread(m.width, draw.First(m.width-rates.Width()-2,
+		left(draw.Words(mode, address), readOnly, node, revision, figure("keys", show.Count(keys)), sync),
+		left(mode, readOnly, node, revision, figure("keys", show.Count(keys)), sync),
+		left(mode, readOnly, revision, sync),
+	), rates)
+}
+
+func trafficNow(s engine.Status) draw.Line {
+	var node draw.Line
+	if s.Node != "" {
+		node = draw.Muted.Text("this node:")
+	}
+	last := lastSecond(s)
+	return draw.Words(node, draw.Muted.Text("allowed"), draw.Good.Text(show.Count(last.Allowed)+"/s"),
+		draw.Muted.Text("denied"), deniedTone(last.Denied).Text(show.Count(last.Denied)+"/s"))
+}
+
+func (m *model) tabBar() draw.Line {
+	bar := func(margin string, titled bool) draw.Line {
+		line := draw.Plain.Text(margin)
+		for i, t := range m.tabs {
+			number := strconv.Itoa(i + 1)
+			switch {
+			case i == m.tab:
+				line = draw.Cat(line, draw.Badge.Text(" "+number+" "+t.title+" "))
+			case titled:
+				line = draw.Cat(line, draw.Accent.Text(" "+number), draw.Muted.Text(" "+t.title+margin))
+			default:
+				line = draw.Cat(line, draw.Accent.Text(" "+number+" "))
+			}
+		}
+		return line
+	}
+	return draw.First(m.width, bar(" ", true), bar("", true), bar("", false))
+}
+
+// demoHint tells how to reach the demo, whose files are in a place of its own.
+func demoHint(f frame) draw.Line {
+	reach := draw.Plain.Text(newCommand(f).String())
+	return draw.Cat(draw.Space(1), draw.First(f.width-1,
+		draw.Words(draw.Special.Text("demo"), draw.Muted.Text("The callers are simulated, the limiter is real. From another terminal:"), reach),
+		draw.Words(draw.Special.Text("demo"), draw.Muted.Text("from another terminal:"), reach),
+		draw.Words(draw.Special.Text("demo"), reach),
+	))
+}
+
+func clock(t time.Time) string { return t.Local().Format(time.TimeOnly) }

@@ -1,0 +1,50 @@
+package tui
+
+import (
+	tea "charm.land/bubbletea/v2"
+
+	"github.com/sluice/sluice/tui/internal/draw"
+)
+
+// help lists the keys that worked when it was opened.
+type help struct {
+	keys []binding
+	top  int
+}
+
+func (h *help) lines(width int) []draw.Line {
+	table := draw.NewTable(width, draw.Column{Width: 13, Right: true}, draw.Column{Width: 1, Grow: 1})
+	var lines []draw.Line
+	for _, b := range h.keys {
+		label, text := draw.Accent.Text(b.label), draw.Plain.Text(b.help)
+		if b.changes {
+			label = label.In(draw.Warn)
+			text = draw.Words(text, draw.Warn.Text("!"))
+		}
+		if b.disabled != "" {
+			label, text = label.In(draw.Muted), draw.Muted.Text(b.help+". "+b.disabled)
+		}
+		lines = append(lines, table.Row(false, label, text))
+	}
+	return lines
+}
+
+func (h *help) bindings(f frame) []binding {
+	return append(moves(f.height-2, func(rows int) { h.top = max(min(h.top+rows, len(h.keys)-(f.height-2)), 0) }),
+		keyCancel.does(func() { f.dismiss(h) }).called("close"))
+}
+
+func (h *help) typed(f frame, _ tea.Msg) { f.dismiss(h) }
+
+func (h *help) drawOver(f frame, under []draw.Line) []draw.Line {
+	width := min(f.width, 80)
+	box := draw.Box{Title: draw.Strong.Text("Keys"), Foot: draw.Words(draw.Special.Text("*"), draw.Muted.Text("after a key: it has an override"))}
+	if !f.status.ReadOnly {
+		box.Aside = draw.Words(draw.Warn.Text("!"), draw.Muted.Text("changes the limiter, and asks first"))
+	}
+	lines := h.lines(width - 2)[h.top:]
+	if len(lines) > f.height-2 {
+		box.FootAside = draw.Words(draw.Accent.Text("↓"), draw.Muted.Text("more"))
+	}
+	return floating(f, under, box, lines, width)
+}

@@ -1,0 +1,157 @@
+package tui
+
+import (
+	"context"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/internal/show"
+	"github.com/sluice/sluice/tui/internal/draw"
+)
+
+// history lists the changes, newest first, with the diff of the selected one.
+type history struct {
+	changes list[engine.Change]
+	search  string
+	// reach is how far back to read. It grows as the selection nears the end.
+	reach int
+	// scrolled is how far the diff of the change scrolledID has been scrolled.
+	scrolled   int
+	scrolledID int64
+}
+
+const historyStep = 50
+
+func newHistory() *history {
+	return &history{reach: historyStep, changes: list[engine.Change]{id: func(c engine.Change) string { return strconv.FormatInt(c.ID, 10) }}}
+}
+
+func (h *history) load(f frame) query {
+	if h.changes.loaded && h.changes.at+f.height >= h.changes.total && h.reach < engine.MaxPage {
+		h.reach = max(h.reach, h.changes.total+historyStep)
+	}
+	q, search := engine.HistoryQuery{Count: h.reach}, h.search
+	if search != "" {
+		q.Count = max(q.Count, 1000)
+	}
+	return func(ctx context.Context, service engine.Service) (func(), error) {
+		changes, err := service.History(ctx, q)
+		changes = slices.DeleteFunc(changes, func(c engine.Change) bool {
+			return !contains(strings.Join([]string{string(c.Kind), c.By, c.Summary, c.Reason}, " "), search)
+		})
+		return func() {
+			// No key acts on the selected change, so from the top it may go on to a newer one.
+			if h.changes.index() <= 0 {
+				h.changes.rewind()
+			}
+			h.changes.showAll(changes)
+			if h.changes.index() < 0 && len(changes) > 0 {
+				h.changes.choose(0)
+			}
+		}, err
+	}
+}
+
+// heights returns those of the two boxes.
+func (h *history) heights(f frame) (int, int) {
+	top := min(max(h.changes.total+3, 6), f.height/2)
+	return top, f.height - top
+}
+
+func (h *history) bindings(f frame) []binding {
+	top, bottom := h.heights(f)
+	bindings := append(h.changes.bindings(f, top-3), filterBindings(f, &h.search)...)
+	c, ok := h.changes.selection()
+	if !ok {
+		return bindings
+	}
+	if hidden := len(changeDetail(c, f.width-4)) - (bottom - 2); hidden > 0 {
+		bindings = append(bindings, keyScroll.takes(func(press string) {
+			h.scrolled, h.scrolledID = min(max(h.scrolledIn(c)+direction(press)*max(bottom/2, 1), 0), hidden), c.ID
+		}))
+	}
+	return append(bindings, keyCopy.does(func() {
+		var text strings.Builder
+		for _, line := range append([]draw.Line{draw.Plain.Text(c.Summary)}, diffLines(c.Diff)...) {
+			text.WriteString(line.String() + "\n")
+		}
+		f.copy(text.String())
+	}))
+}
+
+func (h *history) scrolledIn(c engine.Change) int {
+	if c.ID != h.scrolledID {
+		return 0
+	}
+	return h.scrolled
+}
+
+func (h *history) draw(f frame) []draw.Line {
+	top, bottom := h.heights(f)
+	box := draw.Box{Title: draw.Strong.Text("History"), Foot: filterMark(h.search), Focused: true}
+	c, ok := h.changes.selection()
+	switch {
+	case !ok && h.search != "":
+		return box.Around(emptyState(f.width-2, f.height-2, "No change matches.", "Esc clears the filter."), f.width, f.height)
+	case !ok:
+		return box.Around(emptyState(f.width-2, f.height-2, "", "Edits, overrides and resets appear here, with who made them and why."), f.width, f.height)
+	}
+	detail := changeDetail(c, f.width-4)
+	return append(box.Around(h.drawChanges(f, f.width-2, top-2), f.width, top),
+		draw.Box{Title: draw.Strong.Textf("Change %d", c.ID), Aside: figure("revision", show.Count(c.Revision))}.
+			Around(draw.Indent(detail[min(h.scrolledIn(c), len(detail)):], 1), f.width, bottom)...)
+}
+
+func (h *history) drawChanges(f frame, width, height int) []draw.Line {
+	whenWidth, whoWidth := 4, 3
+	for _, c := range h.changes.items {
+		whenWidth, whoWidth = max(whenWidth, len(moment(c.Time, f.asOf))), max(whoWidth, min(draw.Plain.Text(c.By).Width(), width/8))
+	}
+	table := draw.NewTable(width,
+		draw.Column{Title: "when", Width: whenWidth}, draw.Column{Title: "who", Width: whoWidth}, draw.Column{Title: "what", Width: 9, Needs: 90},
+		draw.Column{Title: "change", Width: 6, Grow: 2}, draw.Column{Title: "why", Width: 3, Grow: 1, Needs: 110}, draw.Column{Width: 8, Right: true},
+	)
+	return append([]draw.Line{table.Head()}, h.changes.rows(height-1, func(c engine.Change, selected bool) draw.Line {
+		summary, mark := draw.Plain.Text(c.Summary), draw.Line(nil)
+		switch {
+		case c.Undone:
+			summary, mark = summary.In(draw.Muted), draw.Muted.Text("undone")
+		case c.NextUndo && !f.status.ReadOnly:
+			mark = draw.Words(draw.Accent.Text("u"), draw.Muted.Text("undoes"))
+		}
+		return table.Row(selected, draw.Muted.Text(moment(c.Time, f.asOf)), draw.Plain.Text(c.By),
+			draw.Cool.Text(strings.ReplaceAll(string(c.Kind), "_", " ")), summary, draw.Muted.Text(c.Reason), mark)
+	})...)
+}
+
+func changeDetail(c engine.Change, width int) []draw.Line {
+	lines := append(draw.Strong.Wrap(show.Text(c.Summary), width), draw.Muted.Wrap(show.Text(byWhom(c)), width)...)
+	for _, warning := range c.Warnings {
+		lines = append(lines, draw.Warn.Wrap(warning, width)...)
+	}
+	return slices.Concat(lines, []draw.Line{nil}, diffLines(c.Diff))
+}
+
+// byWhom says who made a change, when and why.
+func byWhom(c engine.Change) string {
+	text := "Made"
+	if c.By != "" {
+		text += " by " + c.By
+	}
+	text += " on " + c.Time.Local().Format("2 Jan 2006 at 15:04:05")
+	if c.Reason != "" {
+		text += ": " + c.Reason
+	}
+	return text
+}
+
+// moment writes a time, with its date unless that is today's.
+func moment(t, now time.Time) string {
+	if date := t.Local().Format(time.DateOnly); date != now.Local().Format(time.DateOnly) {
+		return date + " " + clock(t)
+	}
+	return clock(t)
+}

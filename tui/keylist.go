@@ -1,0 +1,111 @@
+package tui
+
+import (
+	"context"
+	"slices"
+
+	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/tui/internal/draw"
+)
+
+// A keyList is the visible page of one limit's keys.
+type keyList struct {
+	list[engine.Usage]
+	table usageTable
+	// asked is the filter and order that the rows are wanted in.
+	asked listing
+}
+
+type listing struct {
+	search  string
+	order   engine.KeyOrder
+	reverse bool
+}
+
+// keyLists has a list for each limit that has been in view.
+type keyLists map[string]*keyList
+
+func (lists keyLists) of(l engine.LimitStatus) *keyList {
+	// A limit with another kind or other attributes has other keys.
+	id := l.Name + " " + string(l.Kind) + " " + perNames(l.Per)
+	if lists[id] == nil {
+		lists[id] = &keyList{list: list[engine.Usage]{pins: true, id: func(u engine.Usage) string { return u.Key.String() }}}
+	}
+	return lists[id]
+}
+
+// load asks for height rows. With follow, the selected key stays in view wherever it ranks.
+func (k *keyList) load(limit string, filter listing, height int, follow bool) query {
+	if filter != k.asked || !follow {
+		k.asked = filter
+		k.rewind()
+	}
+	offset, sought := k.wanted()
+	q := engine.KeyQuery{
+		Limit: limit, Search: filter.search, Order: filter.order, Reverse: filter.reverse,
+		Offset: offset, Count: max(height, 1), Live: true,
+	}
+	if k.selected != nil && sought == nil {
+		q.Follow = k.selected.Key
+	}
+	return func(ctx context.Context, service engine.Service) (func(), error) {
+		page, err := service.Keys(ctx, q)
+		return func() {
+			k.showPage(page.Keys, offset, page.Total, sought)
+			switch {
+			case !k.pinned():
+			case page.Followed != nil && slices.Equal(page.Followed.Key, k.selected.Key):
+				k.selected = page.Followed
+				k.table.fit(*k.selected)
+			case len(k.selected.Key) == 0: // the one shared key, which cannot be followed, has run out
+				k.selected = nil
+			}
+			for _, u := range page.Keys {
+				k.table.fit(u)
+			}
+		}, err
+	}
+}
+
+// draw returns the rows in view, under a heading if headed.
+func (k *keyList) draw(f frame, l engine.LimitStatus, width, height int, headed, focused bool) []draw.Line {
+	if len(k.items) == 0 && !k.pinned() {
+		return k.drawEmpty(f, l, width, height)
+	}
+	head, row := k.table.layout(l.Limit, width, headed)
+	var lines []draw.Line
+	if headed {
+		lines = append(lines, head)
+	}
+	return append(lines, k.rows(height-len(lines), func(u engine.Usage, selected bool) draw.Line {
+		return row(u, selected && focused)
+	})...)
+}
+
+func (k *keyList) drawEmpty(f frame, l engine.LimitStatus, width, height int) []draw.Line {
+	switch {
+	case !k.loaded || k.total > 0:
+		return emptyState(width, height, "", "Loading…")
+	case k.asked.search != "":
+		return emptyState(width, height, "No live key matches.", "Esc clears the filter.")
+	case l.IsOff && f.status.ReadOnly:
+		return emptyState(width, height, "This limit is off.", "An admin can give it numbers.")
+	case l.IsOff:
+		return emptyState(width, height, "This limit is off.", "Press e to give it numbers.")
+	}
+	var example engine.Attrs
+	for _, name := range policyAttrs(f.status, l.Policy()) {
+		example = append(example, engine.Attr{Name: name, Value: "test"})
+	}
+	return emptyState(width, height, "No live keys. To make one:", newCommand(f, "take", l.Policy()).attrs(example).String())
+}
+
+// bindings are the keys that move through the list and act on its selection.
+func (k *keyList) bindings(f frame, l engine.LimitStatus, height int) []binding {
+	bindings := append(k.list.bindings(f, height), limitBindings(f, l)...)
+	if u, ok := k.selection(); ok {
+		bindings = append(bindings, keyBindings(f, l, u.Key)...)
+		bindings = append(bindings, explainBinding(f, l, u.Key))
+	}
+	return bindings
+}

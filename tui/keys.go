@@ -1,0 +1,154 @@
+package tui
+
+import (
+	"slices"
+
+	"github.com/sluice/sluice/tui/internal/draw"
+)
+
+// A key is the one record behind the footer, the help and docs/tui.md.
+type key struct {
+	// presses are as Bubble Tea names them, and label is how they are shown.
+	presses []string
+	label   string
+	// short is for the footer. A key without it is only in the help.
+	short, help string
+	// changes marks a key that changes the limiter. A viewer does not have it.
+	changes bool
+}
+
+// allKeys is in the order of the help.
+var allKeys []*key
+
+func define(k key, presses ...string) *key {
+	k.presses = presses
+	if presses == nil {
+		k.presses = []string{k.label}
+	}
+	allKeys = append(allKeys, &k)
+	return &k
+}
+
+var (
+	keyExplain  = define(key{label: "enter", short: "explain", help: "Explain the key: why it passes or not, and when it will"})
+	keyOpen     = define(key{label: "enter", short: "keys", help: "Show the keys of the limit"})
+	keyEdit     = define(key{label: "e", short: "edit limit", help: "Edit the limit, with a preview on recent traffic", changes: true})
+	keyOverride = define(key{label: "o", short: "override", help: "Give the key other numbers, or exempt it", changes: true})
+	keyBlock    = define(key{label: "b", short: "block", help: "Block the key", changes: true})
+	keyReset    = define(key{label: "r", short: "reset", help: "Forget what the key has used", changes: true})
+	keyRelease  = define(key{label: "x", short: "release", help: "Release the lease by force", changes: true})
+	keyAdd      = define(key{label: "n", short: "new limit", help: "Add a limit", changes: true})
+	keyDelete   = define(key{label: "d", short: "delete", help: "Delete the limit", changes: true})
+	keyClear    = define(key{label: "d", short: "clear", help: "Clear the override", changes: true})
+	keyUndo     = define(key{label: "u", short: "undo", help: "Undo the newest edit or override", changes: true})
+	keyConfirm  = define(key{label: "c", short: "confirm trial", help: "Confirm a trial, so that it stays", changes: true})
+
+	keyMove   = define(key{label: "↑ ↓ j k", help: "Move by a row"}, "up", "down", "j", "k")
+	keyPage   = define(key{label: "pgup pgdn g G", help: "Move by a page, or to either end"}, "pgup", "pgdown", "g", "G", "home", "end")
+	keyPanel  = define(key{label: "tab ← →", short: "next panel", help: "Go to the next or previous panel or limit"}, "tab", "shift+tab", "left", "right", "h", "l")
+	keyLease  = define(key{label: "[ ]", short: "pick lease", help: "Pick one of the key's leases"}, "[", "]")
+	keyScroll = define(key{label: "J K", short: "scroll diff", help: "Scroll the diff"}, "J", "K")
+	keyFilter = define(key{label: "/", short: "filter", help: "Filter"})
+	keySort   = define(key{label: "s S", short: "sort", help: "Sort by the next order, or reverse it"}, "s", "S")
+	keyCopy   = define(key{label: "y", short: "copy", help: "Copy what is selected"})
+	keyAsk    = define(key{label: "a", short: "ask", help: "Ask about a key that you type in"})
+	keyPause  = define(key{label: "p", short: "pause", help: "Pause or resume"})
+	keyView   = define(key{label: "1-8", help: "Go to a view"}, "1", "2", "3", "4", "5", "6", "7", "8")
+	keyBack   = define(key{label: "esc", short: "back", help: "Clear the filter, or go back"})
+	keyHelp   = define(key{label: "?", short: "help", help: "Show the keys that work here"})
+	keyQuit   = define(key{label: "q", short: "quit", help: "Quit; ctrl+c does so from anywhere"})
+
+	keySubmit      = define(key{label: "enter", short: "apply", help: "In a form: apply it"})
+	keyField       = define(key{label: "tab ↑ ↓", short: "field", help: "In a form: go to the next or previous field"}, "tab", "shift+tab", "up", "down")
+	keyChoose      = define(key{label: "← →", short: "choose", help: "In a form: change a choice"}, "left", "right", "space")
+	keyCopyCommand = define(key{label: "ctrl+y", short: "copy command", help: "In a form: copy the equivalent command"})
+	keyCancel      = define(key{label: "esc", short: "cancel", help: "In a form: cancel it"})
+	keyYes         = define(key{label: "y", short: "yes", help: "In a question: go ahead; any other key cancels"})
+)
+
+// A binding is what a key does here and now.
+type binding struct {
+	*key
+	run func(press string)
+	// caption replaces the key's short text.
+	caption string
+	// disabled says why the key does nothing at the moment.
+	disabled string
+}
+
+func (k *key) does(run func()) binding { return k.takes(func(string) { run() }) }
+
+func (k *key) takes(run func(press string)) binding { return binding{key: k, run: run} }
+
+func (b binding) called(caption string) binding {
+	b.caption = caption
+	return b
+}
+
+func (b binding) unless(condition bool, why string) binding {
+	if condition {
+		b.disabled = why
+	}
+	return b
+}
+
+// direction is -1 for the presses that go up, left or back, and otherwise 1.
+func direction(press string) int {
+	if slices.Contains([]string{"up", "k", "K", "pgup", "g", "home", "left", "h", "shift+tab", "["}, press) {
+		return -1
+	}
+	return 1
+}
+
+// cycle returns the index next to i among n, in the direction of the press.
+func cycle(i, n int, press string) int { return (i + n + direction(press)) % n }
+
+// moves binds the keys that move through rows, of which page are in view.
+func moves(page int, move func(rows int)) []binding {
+	const toTheEnd = 1 << 30
+	return []binding{
+		keyMove.takes(func(press string) { move(direction(press)) }),
+		keyPage.takes(func(press string) {
+			rows := toTheEnd
+			if press == "pgup" || press == "pgdown" {
+				rows = max(page, 1)
+			}
+			move(direction(press) * rows)
+		}),
+	}
+}
+
+// inHelpOrder sorts bindings, and keeps the first of each key.
+func inHelpOrder(bindings []binding) []binding {
+	slices.SortStableFunc(bindings, func(a, b binding) int { return slices.Index(allKeys, a.key) - slices.Index(allKeys, b.key) })
+	return slices.CompactFunc(bindings, func(a, b binding) bool { return a.key == b.key })
+}
+
+// footer shows as many of the keys that work as fit. The ways out always do.
+func footer(bindings []binding, width int) draw.Line {
+	var hints, exits []draw.Line
+	for _, b := range bindings {
+		caption := b.short
+		if b.caption != "" {
+			caption = b.caption
+		}
+		if caption == "" || b.disabled != "" {
+			continue
+		}
+		hint := draw.Words(draw.Accent.Text(b.label), draw.Muted.Text(caption))
+		if slices.Contains([]*key{keyBack, keyHelp, keyQuit, keyCancel}, b.key) {
+			exits = append(exits, hint)
+		} else {
+			hints = append(hints, hint)
+		}
+	}
+	gap := draw.Space(2)
+	right := draw.Join(gap, exits...)
+	var left draw.Line
+	for _, hint := range hints {
+		if longer := draw.Join(gap, left, hint); longer.Width()+right.Width()+4 <= width {
+			left = longer
+		}
+	}
+	return draw.Cat(draw.Space(1), left.Fit(width-2-right.Width()), right)
+}

@@ -1,0 +1,247 @@
+package tui
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	tea "charm.land/bubbletea/v2"
+	"github.com/charmbracelet/colorprofile"
+	"github.com/charmbracelet/x/ansi"
+
+	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/tui/internal/draw"
+)
+
+type tab struct {
+	title string
+	screen
+}
+
+// model is the root. It routes and composes, and is the screens' [host].
+type model struct {
+	ctx     context.Context
+	service engine.Service
+	options Options
+
+	width, height int
+	profile       colorprofile.Profile
+	background    draw.Background
+	theme         *draw.Theme
+
+	tabs []tab
+	tab  int
+	// drilled are the screens opened on top of the tab, the visible one last.
+	drilled []screen
+	dialog  dialog
+	toast   *toast
+	poll    poller
+
+	// commands gathers what the current Update has asked for.
+	commands []tea.Cmd
+	picture  string
+}
+
+// A toast is a message that goes away by itself.
+type toast struct {
+	tone draw.Tone
+	text string
+}
+
+// finished is the message of a job or timer: what is left to do in Update.
+type finished func()
+
+func newModel(ctx context.Context, service engine.Service, options Options) *model {
+	m := &model{ctx: ctx, service: service, options: options, theme: draw.NewTheme(colorprofile.ASCII, draw.Unknown)}
+	m.tabs = []tab{{"Overview", newOverview()}}
+	for _, kind := range kindViews {
+		m.tabs = append(m.tabs, tab{kind.title, newKeysScreen(kind, "")})
+	}
+	m.tabs = append(m.tabs, tab{"Denials", newDenials()}, tab{"Limits", newLimits()}, tab{"History", newHistory()})
+	return m
+}
+
+func (m *model) Init() tea.Cmd { return tea.RequestBackgroundColor }
+
+func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
+	switch msg := msg.(type) {
+	case tea.KeyPressMsg:
+		m.press(msg)
+	case tea.PasteMsg:
+		if m.dialog != nil {
+			m.dialog.typed(m.frame(), msg)
+		}
+	case finished:
+		msg()
+	case pollDue:
+		m.pollIfDue(msg)
+		return m, m.takeCommands() // nothing on the screen has changed yet
+	case tea.WindowSizeMsg:
+		m.width, m.height = msg.Width, msg.Height
+		m.refresh()
+	case tea.ColorProfileMsg:
+		m.profile = msg.Profile
+		m.theme = draw.NewTheme(m.profile, m.background)
+	case tea.BackgroundColorMsg:
+		m.background = draw.Light
+		if msg.IsDark() {
+			m.background = draw.Dark
+		}
+		m.theme = draw.NewTheme(m.profile, m.background)
+	case tea.ModeReportMsg:
+		// This is when Bubble Tea's renderer changes its way of measuring.
+		if msg.Mode == ansi.ModeUnicodeCore && (msg.Value.IsSet() || msg.Value == ansi.ModeReset) {
+			draw.MeasureGraphemes()
+		}
+	}
+	if picture := m.theme.Render(m.compose()); picture != m.picture {
+		m.picture, m.poll.lively = picture, true
+	}
+	return m, m.takeCommands()
+}
+
+func (m *model) View() tea.View { return tea.View{Content: m.picture, AltScreen: true} }
+
+func (m *model) takeCommands() tea.Cmd {
+	commands := m.commands
+	m.commands = nil
+	return tea.Batch(commands...)
+}
+
+func (m *model) screen() screen {
+	if len(m.drilled) > 0 {
+		return m.drilled[len(m.drilled)-1]
+	}
+	return m.tabs[m.tab].screen
+}
+
+func (m *model) frame() frame {
+	return frame{
+		host: m, Options: m.options, status: m.poll.status, asOf: m.poll.asOf,
+		width: m.width, height: max(m.height-len(m.header())-1, 0),
+	}
+}
+
+func (m *model) compose() []draw.Line {
+	f := m.frame()
+	body := emptyState(f.width, f.height, "Connecting…", "")
+	if !f.asOf.IsZero() {
+		body = draw.Block(m.screen().draw(f), f.width, f.height)
+	}
+	if m.poll.stale != "" {
+		body = draw.Fade(body, draw.Muted)
+	}
+	if m.dialog != nil {
+		body = m.dialog.drawOver(f, body)
+	}
+	if m.toast != nil {
+		lines := draw.Indent(m.toast.tone.Wrap(m.toast.text, f.width-4), 1)
+		note := draw.Box{Focused: true}.Around(lines, f.width, len(lines)+2)
+		body = draw.Over(body, note, 0, f.height-len(note))
+	}
+	return draw.Block(slices.Concat(m.header(), body, []draw.Line{footer(m.bindings(f), m.width)}), m.width, m.height)
+}
+
+func (m *model) press(msg tea.KeyPressMsg) {
+	f, press := m.frame(), msg.String()
+	m.toast = nil
+	switch press {
+	case "ctrl+c":
+		m.commands = append(m.commands, tea.Quit)
+		return
+	case "ctrl+z":
+		m.commands = append(m.commands, tea.Suspend)
+		return
+	}
+	for _, b := range m.bindings(f) {
+		if slices.Contains(b.presses, press) {
+			if b.disabled != "" {
+				m.say(draw.Warn, b.disabled)
+			} else {
+				b.run(press)
+			}
+			return
+		}
+	}
+	if m.dialog != nil {
+		m.dialog.typed(f, msg)
+	}
+}
+
+// bindings returns the keys that work now.
+func (m *model) bindings(f frame) []binding {
+	if m.dialog != nil {
+		return inHelpOrder(m.dialog.bindings(f))
+	}
+	pause := keyPause.does(m.togglePause)
+	if m.poll.paused {
+		pause = pause.called("resume")
+	}
+	bindings := append(m.screen().bindings(f), pause,
+		keyView.takes(func(press string) { m.show(int(press[0]-'1'), nil) }),
+		keyHelp.does(func() { m.prompt(&help{keys: m.bindings(f)}) }),
+		keyQuit.does(func() { m.commands = append(m.commands, tea.Quit) }),
+	)
+	if len(f.status.Limits) > 0 {
+		bindings = append(bindings, keyAsk.does(func() { askForm(f, engine.Request{}) }), keyUndo.does(func() { undo(f) }))
+	}
+	if len(f.status.Trials) > 0 {
+		bindings = append(bindings, keyConfirm.does(func() { confirmTrial(f, f.status.Trials[0]) }))
+	}
+	if n := len(m.drilled); n > 0 {
+		bindings = append(bindings, keyBack.does(func() { m.show(m.tab, m.drilled[:n-1]) }))
+	}
+	return inHelpOrder(slices.DeleteFunc(bindings, func(b binding) bool { return b.changes && f.status.ReadOnly }))
+}
+
+func (m *model) show(tab int, drilled []screen) {
+	m.tab, m.drilled = tab, drilled
+	m.poll.abandon()
+	m.refresh()
+}
+
+func (m *model) open(s screen) { m.show(m.tab, append(m.drilled, s)) }
+
+func (m *model) prompt(d dialog) { m.dialog = d }
+
+func (m *model) dismiss(d dialog) bool {
+	if m.dialog != d {
+		return false
+	}
+	m.dialog = nil
+	return true
+}
+
+func (m *model) start(j job) context.CancelFunc {
+	ctx, cancel := context.WithCancel(m.ctx)
+	m.commands = append(m.commands, func() tea.Msg {
+		finish := j(ctx, m.service)
+		return finished(func() {
+			defer cancel()
+			if ctx.Err() == nil {
+				finish()
+			}
+		})
+	})
+	return cancel
+}
+
+func (m *model) say(tone draw.Tone, text string) {
+	t := &toast{tone, text}
+	m.toast = t
+	if tone == draw.Bad {
+		return // a failure stays until the next key
+	}
+	m.commands = append(m.commands, tea.Tick(4*time.Second, func(time.Time) tea.Msg {
+		return finished(func() {
+			if m.toast == t {
+				m.toast = nil
+			}
+		})
+	}))
+}
+
+func (m *model) copy(text string) {
+	m.commands = append(m.commands, tea.SetClipboard(text))
+	m.say(draw.Plain, "Copied "+draw.Plain.Text(text).Clip(m.width-12).String())
+}

@@ -1,0 +1,121 @@
+package tui
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	tea "charm.land/bubbletea/v2"
+
+	"github.com/sluice/sluice/engine"
+)
+
+const (
+	// The service is asked often while the picture changes, and seldom while it does not.
+	livelyPace = 200 * time.Millisecond
+	idlePace   = time.Second
+	// A status is cheap, so a slow one means trouble. A page may need a scan.
+	statusTimeout = 3 * time.Second
+	pageTimeout   = 20 * time.Second
+)
+
+// poller holds the latest status. It has at most one poll under way, so a slow
+// service is asked less often and not more.
+type poller struct {
+	status engine.Status
+	asOf   time.Time
+	// stale says why the service did not answer, refused why it gave no page.
+	stale, refused string
+	paused         bool
+
+	// cancel is set while a poll is under way, and again if another must follow it.
+	cancel context.CancelFunc
+	again  bool
+	// round tells the latest timer from the earlier ones.
+	round  int
+	pace   time.Duration
+	lively bool
+}
+
+type pollDue struct{ round int }
+
+// abandon drops the reply that is on its way.
+func (p *poller) abandon() {
+	if p.cancel != nil {
+		p.cancel()
+	}
+	p.cancel, p.again, p.refused = nil, false, ""
+}
+
+func (m *model) togglePause() {
+	m.poll.abandon()
+	if m.poll.paused = !m.poll.paused; !m.poll.paused {
+		m.refresh()
+	}
+}
+
+func (m *model) pollIfDue(due pollDue) {
+	if due.round == m.poll.round && !m.poll.paused {
+		m.refresh()
+	}
+}
+
+func (m *model) refresh() {
+	p := &m.poll
+	if p.again = p.cancel != nil; p.again {
+		return
+	}
+	p.round++
+	load := m.screen().load(m.frame())
+	p.cancel = m.start(func(ctx context.Context, service engine.Service) func() {
+		ctx, cancel := context.WithTimeout(ctx, pageTimeout)
+		defer cancel()
+		brief, cancelBrief := context.WithTimeout(ctx, statusTimeout)
+		defer cancelBrief()
+		status, err := service.Status(brief)
+		if err != nil {
+			return func() { m.pollFailed(err) }
+		}
+		keep, err := load(ctx, service)
+		asOf := time.Now()
+		return func() { m.polled(status, asOf, keep, err) }
+	})
+}
+
+func (m *model) pollFailed(err error) {
+	m.poll.stale = err.Error()
+	if errors.Is(err, context.DeadlineExceeded) {
+		m.poll.stale = "no answer"
+	}
+	m.pollLater()
+}
+
+func (m *model) polled(status engine.Status, asOf time.Time, keep func(), err error) {
+	p := &m.poll
+	// The page was asked for by the limits of the status before this one.
+	outdated := p.asOf.IsZero() || status.Revision != p.status.Revision
+	p.status, p.asOf, p.stale, p.refused = status, asOf, "", ""
+	p.again = p.again || outdated
+	switch {
+	case err == nil:
+		keep()
+	case !outdated:
+		p.refused = err.Error()
+	}
+	m.pollLater()
+}
+
+func (m *model) pollLater() {
+	p := &m.poll
+	p.cancel = nil
+	if p.again {
+		m.refresh()
+		return
+	}
+	p.pace = min(max(p.pace*3/2, livelyPace), idlePace)
+	if p.lively {
+		p.pace, p.lively = livelyPace, false
+	}
+	due := pollDue{p.round}
+	m.commands = append(m.commands, tea.Tick(p.pace, func(time.Time) tea.Msg { return due }))
+}

@@ -1,0 +1,100 @@
+package tui
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	tea "charm.land/bubbletea/v2"
+
+	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/tui/internal/draw"
+)
+
+// A screen fills the space between the header and the footer.
+type screen interface {
+	// load returns the query for what the screen shows now.
+	load(f frame) query
+	bindings(f frame) []binding
+	draw(f frame) []draw.Line
+}
+
+// A dialog takes the keyboard from the screen under it.
+type dialog interface {
+	bindings(f frame) []binding
+	// typed gets the keys and pastes that no binding took.
+	typed(f frame, msg tea.Msg)
+	drawOver(f frame, under []draw.Line) []draw.Line
+}
+
+// A query runs in the background and must not touch its screen. The function
+// that it returns may: it runs in Update, unless the reply has become stale.
+type query func(ctx context.Context, service engine.Service) (keep func(), err error)
+
+// A job is like a query, but runs once and handles its own errors.
+type job func(ctx context.Context, service engine.Service) (finish func())
+
+// host is what screens and dialogs can ask of the root. Each call takes effect
+// at once, so keys that are typed ahead go where the user means them to.
+type host interface {
+	// open drills down to a screen, and Esc comes back.
+	open(s screen)
+	prompt(d dialog)
+	// dismiss closes d if it is still open, and reports whether it was.
+	dismiss(d dialog) bool
+	// refresh loads the screen again, even while paused.
+	refresh()
+	// start runs a job. Once it is cancelled, it does not finish.
+	start(j job) context.CancelFunc
+	say(tone draw.Tone, text string)
+	copy(text string)
+}
+
+// A frame is what a screen or dialog is given to work with.
+type frame struct {
+	host
+	Options
+	status engine.Status
+	// asOf is when the status was read.
+	asOf          time.Time
+	width, height int
+}
+
+func (f frame) limit(name string) (engine.LimitStatus, bool) {
+	i := slices.IndexFunc(f.status.Limits, func(l engine.LimitStatus) bool { return l.Name == name })
+	if i < 0 {
+		return engine.LimitStatus{}, false
+	}
+	return f.status.Limits[i], true
+}
+
+// ofThisNode labels a figure of traffic when other nodes have traffic too.
+func (f frame) ofThisNode(label string) string {
+	if f.status.Node != "" {
+		return label + " on this node"
+	}
+	return label
+}
+
+// all makes one query of several.
+func all(queries ...query) query {
+	return func(ctx context.Context, service engine.Service) (func(), error) {
+		keeps := make([]func(), len(queries))
+		for i, q := range queries {
+			var err error
+			if keeps[i], err = q(ctx, service); err != nil {
+				return nil, err
+			}
+		}
+		return func() {
+			for _, keep := range keeps {
+				keep()
+			}
+		}, nil
+	}
+}
+
+// emptyState says why there is nothing to see, and what to do about it.
+func emptyState(width, height int, why, next string) []draw.Line {
+	return draw.Centre(slices.Concat(draw.Plain.Wrap(why, width-2), draw.Muted.Wrap(next, width-2)), width, height)
+}
