@@ -95,3 +95,11 @@ func (e *Engine) Limit(name string) (l Limit, err error) {
 	})
 	return l, err
 }
+
+// Key returns the attributes that make up a request's key under a limit.
+func (e *Engine) Key(limit string, attrs Attrs) Attrs {
+	if m := e.rules.Load().byName[limit]; m != nil {
+		return attrs.Pick(m.per)
+	}
+	return nil
+}

@@ -1,0 +1,111 @@
+package node
+
+import (
+	"bytes"
+	"context"
+	"time"
+
+	"github.com/sluice/sluice/engine"
+)
+
+// The history keeps the newest entries within both bounds.
+const (
+	maxHistory      = 1000
+	maxHistoryBytes = 32 << 20
+)
+
+// change runs f as the only change under way, after any trial that is over has ended.
+func (n *Node) change(ctx context.Context, f func() (engine.Change, error)) (engine.Change, error) {
+	n.changing.Lock()
+	defer n.changing.Unlock()
+	defer n.noteTrialEnd()
+	if err := n.endTrials(ctx); err != nil {
+		return engine.Change{}, err
+	}
+	return f()
+}
+
+// draft is a change being put together. Nothing happens until commit.
+type draft struct {
+	n      *Node
+	state  state
+	entry  entry
+	update engine.Update
+	// writeFile is the text that the policies file must get, if any.
+	writeFile []byte
+}
+
+func (n *Node) draft(kind engine.ChangeKind, author engine.Author) *draft {
+	d := &draft{n: n, state: n.state(), update: engine.Update{Notes: map[string][]byte{}}}
+	d.entry.Change = engine.Change{ID: d.state.Last + 1, Time: time.Now().UTC().Truncate(time.Millisecond), Kind: kind, Author: author}
+	return d
+}
+
+// unchanged is the answer to a change that changes nothing.
+func (d *draft) unchanged(summary string) (engine.Change, error) {
+	c := d.entry.Change
+	c.ID, c.Summary, c.Diff, c.Revision = 0, summary, "", d.n.state().Revision
+	return c, nil
+}
+
+// commit writes the file first: it is the truth, so after a crash between the
+// two steps the edit is found there and loaded like an outside one.
+func (d *draft) commit(ctx context.Context) (engine.Change, error) {
+	n, oldText := d.n, d.n.text()
+	if err := d.check(ctx); err != nil {
+		return engine.Change{}, err
+	}
+	d.addToHistory()
+	if d.writeFile != nil {
+		if err := n.file.replace(oldText, d.writeFile); err != nil {
+			return engine.Change{}, err
+		}
+	}
+	// From here on, a caller who hangs up must not leave the file ahead of the store.
+	keys, err := n.store.Apply(context.WithoutCancel(ctx), d.update)
+	if err != nil {
+		if d.writeFile != nil && !bytes.Equal(n.text(), d.writeFile) {
+			_ = n.file.replace(d.writeFile, oldText) // failing that, it is loaded as an outside edit
+		}
+		return engine.Change{}, err
+	}
+	c := d.entry.Change
+	c.Keys, c.NextUndo = keys, d.state.Undo == c.ID
+	n.log.Info(c.Summary, "change", c.ID, "kind", c.Kind, "by", c.By, "reason", c.Reason, "revision", c.Revision)
+	return c, nil
+}
+
+func (d *draft) check(ctx context.Context) error {
+	if err := checkText("a name or reason", d.entry.By, d.entry.Reason); err != nil {
+		return err
+	}
+	if trouble := d.n.store.Health().Error; trouble != "" {
+		return engine.Errorf(engine.ErrUnavailable, "nothing was changed, since the store is failing: %s", trouble)
+	}
+	return ctx.Err()
+}
+
+func (d *draft) addToHistory() {
+	s, e := &d.state, &d.entry
+	e.Revision, s.Last = s.Revision, e.ID
+	if e.Limits != nil || e.Overrides != nil {
+		e.EarlierUndo, s.Undo = s.Undo, e.ID
+	}
+	d.putEntry(*e)
+	for s.Last-s.Dropped > maxHistory || s.HistoryBytes > maxHistoryBytes && s.Last-s.Dropped > 1 {
+		s.Dropped++
+		d.putNote(entryNote(s.Dropped), nil)
+	}
+	d.update.Notes[stateNote] = encode(s)
+}
+
+func (d *draft) putEntry(e entry) { d.putNote(entryNote(e.ID), encode(e)) }
+
+func (d *draft) putNote(key string, value []byte) {
+	old, drafted := d.update.Notes[key]
+	if !drafted {
+		old = d.n.rules.Note(key)
+	}
+	d.state.HistoryBytes += len(value) - len(old)
+	d.update.Notes[key] = value
+}

@@ -1,0 +1,135 @@
+package node
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/internal/policy"
+	"github.com/sluice/sluice/internal/traffic"
+)
+
+// Edit changes the limits, in the file or as a trial.
+func (n *Node) Edit(ctx context.Context, edit engine.Edit) (engine.Change, error) {
+	return n.change(ctx, func() (engine.Change, error) {
+		if err := n.catchUp(ctx); err != nil {
+			return engine.Change{}, err
+		}
+		d := n.draft(engine.ChangeEdit, edit.Author)
+		next, err := n.plan(edit, d.entry.ID)
+		if err != nil {
+			return engine.Change{}, err
+		}
+		if bytes.Equal(next.text, n.text()) && slices.EqualFunc(next.trials, d.state.Trials, sameTrial) {
+			for _, l := range next.limits {
+				if l.Name == edit.Limit {
+					d.entry.Warnings = warn([]limitChange{{name: l.Name, after: &l}})
+				}
+			}
+			return d.unchanged("nothing to change")
+		}
+		if err := d.adoptAndWrite(next); err != nil {
+			return engine.Change{}, err
+		}
+		if edit.For > 0 {
+			d.entry.Kind, d.entry.Limit = engine.ChangeTrial, edit.Limit
+			d.entry.Summary += fmt.Sprintf(" for %s", edit.For)
+		}
+		return d.commit(ctx)
+	})
+}
+
+// catchUp loads any outside edit before the file is changed, so that it is not lost.
+func (n *Node) catchUp(ctx context.Context) error {
+	err := n.followFile(ctx)
+	if errors.Is(err, engine.ErrInvalid) {
+		return fmt.Errorf("nothing was changed; the policies file must be fixed first: %w", err)
+	}
+	return err
+}
+
+func (d *draft) adoptAndWrite(next *revision) error {
+	if !bytes.Equal(next.text, d.n.text()) {
+		d.writeFile = next.text
+	}
+	return d.adopt(next)
+}
+
+// plan returns the revision that an edit, as the change with this id, leads to.
+func (n *Node) plan(edit engine.Edit, id int64) (*revision, error) {
+	s, text := n.state(), n.text()
+	if err := s.checkConflict(edit); err != nil {
+		return nil, err
+	}
+	if edit.For < 0 || edit.For > 0 && edit.Op != engine.EditSet {
+		return nil, engine.Errorf(engine.ErrInvalid, "only set can be a trial, and for a time above 0")
+	}
+	if err := checkAttrs(edit.Fields); err != nil {
+		return nil, err
+	}
+	if edit.For > 0 {
+		return n.planTrial(edit, id)
+	}
+	text, err := policy.Apply(n.file.name(), text, edit)
+	if err != nil {
+		return nil, err
+	}
+	return n.revise(text, withoutFields(s.Trials, edit))
+}
+
+func (s state) checkConflict(edit engine.Edit) error {
+	what, changed := edit.Limit, s.Changed[edit.Limit]
+	if edit.Op == engine.EditReplace {
+		what, changed = "the policies file", s.Revision
+	}
+	if edit.Revision != 0 && changed > edit.Revision {
+		return engine.Errorf(engine.ErrConflict, "%s was changed in revision %d, after you looked at revision %d: look again, then repeat the edit", what, changed, edit.Revision)
+	}
+	return nil
+}
+
+// Preview tells what an edit would have done to recent traffic.
+func (n *Node) Preview(ctx context.Context, edit engine.Edit) (engine.Preview, error) {
+	var before, after *revision
+	_, err := n.change(ctx, func() (_ engine.Change, err error) {
+		if before, err = n.current(); err == nil {
+			after, err = n.plan(edit, 0)
+		}
+		return engine.Change{}, err
+	})
+	if err != nil {
+		return engine.Preview{}, err
+	}
+	changes := compare(before.limits, after.limits)
+	p, err := n.traffic.Preview(ctx, traffic.Proposal{
+		Before: before.limits, After: after.limits, Rules: n.rules,
+		Per: reportedBy(slices.Concat(before.limits, after.limits), changes, edit.Limit),
+	})
+	p.Diff, p.Warnings = diff(before.effective, after.effective), slices.Concat(after.warnings, warn(changes), p.Warnings)
+	return p, err
+}
+
+// reportedBy returns, for each policy that an edit touches, the attributes of
+// the limits that it touches there.
+func reportedBy(limits []engine.Limit, changes []limitChange, edited string) map[string][]string {
+	touched, per := map[string]bool{edited: true}, map[string][]string{}
+	for _, c := range changes {
+		touched[c.name] = true
+	}
+	for _, l := range limits {
+		if !touched[l.Name] {
+			continue
+		}
+		names := per[l.Policy()]
+		for _, name := range l.Per {
+			if !slices.Contains(names, name) {
+				names = append(names, name)
+			}
+		}
+		per[l.Policy()] = names
+	}
+	return per
+}

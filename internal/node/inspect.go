@@ -1,0 +1,82 @@
+package node
+
+import (
+	"context"
+
+	"github.com/sluice/sluice/engine"
+)
+
+// Inspection goes on while the store is failing, which is when it is needed
+// most. So these calls let a trial's end wait if it cannot be stored.
+
+// Peek gives the verdict of Take and the room as it is now.
+func (n *Node) Peek(ctx context.Context, req engine.Request) (engine.Explanation, error) {
+	if err := checkRequest(&req); err != nil {
+		return engine.Explanation{}, err
+	}
+	_ = n.keepTime(ctx)
+	x, err := n.store.Peek(ctx, req)
+	s, now := n.state(), n.rules.Now()
+	for _, v := range x.Limits {
+		for i := range v.Sources {
+			source := &v.Sources[i]
+			if source.Override == nil || source.Override.InFile {
+				source.Revision = s.Changed[v.Limit]
+			}
+			for _, t := range s.Trials {
+				if source.Override == nil && t.Limit == v.Limit && hasField(t.Fields, source.Field) {
+					source.TrialEndsIn = max(t.Until.Sub(now), 1)
+				}
+			}
+		}
+	}
+	return x, err
+}
+
+// Status returns the limits, their traffic and the node's health.
+func (n *Node) Status(ctx context.Context) (engine.Status, error) {
+	_ = n.keepTime(ctx)
+	// The revision is read first: an edit based on it may then conflict without
+	// need, but never overwrites limits that its author did not see.
+	s, now := n.state(), n.rules.Now()
+	limits, err := n.store.LimitStatuses(ctx)
+	if err != nil {
+		return engine.Status{}, err
+	}
+	status := engine.Status{
+		Revision: s.Revision, Policies: n.file.location(), ReloadFailures: n.reloadFailures.Load(),
+		Store: n.store.Health(), Limits: limits, IDs: n.store.Counts().IDs,
+	}
+	if problem := n.fileError.Load(); problem != nil {
+		status.PoliciesError = *problem
+	}
+	for i := range limits {
+		limits[i].Revision = s.Changed[limits[i].Name]
+	}
+	for _, t := range s.Trials {
+		status.Trials = append(status.Trials, engine.Trial{Limit: t.Limit, Fields: t.Fields, EndsIn: max(t.Until.Sub(now), 0), Author: t.Author})
+	}
+	n.traffic.Tally(&status)
+	return status, nil
+}
+
+// Keys returns one page of a limit's live keys.
+func (n *Node) Keys(ctx context.Context, q engine.KeyQuery) (engine.KeyPage, error) {
+	_ = n.keepTime(ctx)
+	return n.store.Keys(ctx, q)
+}
+
+// Overrides returns one page of the overrides in force.
+func (n *Node) Overrides(ctx context.Context, q engine.OverrideQuery) (engine.OverridePage, error) {
+	return n.rules.Overrides(ctx, q)
+}
+
+// Events returns one page of the record of recent traffic.
+func (n *Node) Events(_ context.Context, q engine.EventQuery) (engine.EventPage, error) {
+	return n.traffic.Events(q)
+}
+
+// Denials ranks the keys denied in recent traffic.
+func (n *Node) Denials(_ context.Context, q engine.DenialQuery) (engine.DenialRanking, error) {
+	return n.traffic.Denials(q, n.rules.Limits())
+}

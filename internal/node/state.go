@@ -1,0 +1,86 @@
+package node
+
+import (
+	"bytes"
+	"encoding/json"
+	"strconv"
+
+	"github.com/sluice/sluice/engine"
+)
+
+// A node keeps what it must remember in the engine's notes, so that a change,
+// its revision and its history entry are stored together or not at all. The
+// JSON of state and entry is part of the stored format.
+const (
+	stateNote = "state"
+	textNote  = "policies"
+)
+
+func entryNote(id int64) string { return "change/" + strconv.FormatInt(id, 10) }
+
+type state struct {
+	Revision int64 `json:"revision"`
+	// Changed has, for each limit, the revision that last changed it.
+	Changed map[string]int64 `json:"changed"`
+	Trials  []trial          `json:"trials,omitempty"`
+	// The history holds the entries after Dropped, up to Last.
+	Dropped      int64 `json:"dropped"`
+	Last         int64 `json:"last"`
+	HistoryBytes int   `json:"history_bytes"`
+	// Undo is the newest entry that can be reverted and has not been.
+	Undo int64 `json:"undo"`
+}
+
+// trial is a change of fields that lies over the file until it ends.
+type trial struct {
+	Change int64        `json:"change"`
+	Limit  string       `json:"limit"`
+	Fields engine.Attrs `json:"fields"`
+	Until  engine.Time  `json:"until"`
+	engine.Author
+}
+
+// entry is a change with what it takes to revert it: Limits or Overrides.
+type entry struct {
+	engine.Change
+	Limits    *limitsBefore         `json:"limits_before,omitempty"`
+	Overrides *engine.OverrideStack `json:"overrides_before,omitempty"`
+	// EarlierUndo is what state.Undo was before.
+	EarlierUndo int64 `json:"earlier_undo,omitempty"`
+}
+
+type limitsBefore struct {
+	// Text is nil if the change left the file alone.
+	Text   []byte  `json:"text,omitempty"`
+	Trials []trial `json:"trials,omitempty"`
+}
+
+type decodedState struct {
+	note []byte
+	state
+}
+
+// state returns the stored state. Its map and slice must not be changed.
+func (n *Node) state() state {
+	note := n.rules.Note(stateNote)
+	if last := n.decoded.Load(); last != nil && bytes.Equal(last.note, note) {
+		return last.state
+	}
+	fresh := &decodedState{note: note}
+	// No note is a new store, and the store's checksums vouch for any other.
+	_ = json.Unmarshal(note, &fresh.state)
+	n.decoded.Store(fresh)
+	return fresh.state
+}
+
+// text returns the policies file of the revision in force, without trials.
+func (n *Node) text() []byte { return n.rules.Note(textNote) }
+
+func (n *Node) entry(id int64) (e entry, found bool) {
+	return e, json.Unmarshal(n.rules.Note(entryNote(id)), &e) == nil
+}
+
+func encode(v any) []byte {
+	text, _ := json.Marshal(v) // state and entries hold nothing that can fail to marshal
+	return text
+}

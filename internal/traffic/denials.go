@@ -1,0 +1,142 @@
+package traffic
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/sluice/sluice/engine"
+)
+
+// A ranking looks at the last minute, or at as much of it as rankedEvents
+// cover. One over many events is kept for a while, which holds ranking to
+// about a hundredth of a core.
+const (
+	rankedEvents       = 50_000
+	freshEvents        = 2000
+	rankingAgePerEvent = 40 * engine.Millisecond / 1000
+)
+
+type rankingCache struct {
+	mu      sync.Mutex
+	until   engine.Duration
+	ranking engine.DenialRanking
+}
+
+// keyCounter counts something for each key of one limit.
+type keyCounter[C any] struct {
+	per     []string
+	byKey   map[string]*keyed[C]
+	scratch []byte
+}
+
+type keyed[C any] struct {
+	key    engine.Attrs
+	counts C
+}
+
+// of returns the counts for the key in attrs, and whether it is a new one.
+func (k *keyCounter[C]) of(attrs engine.Attrs) (entry *keyed[C], isNew bool) {
+	k.scratch = k.scratch[:0]
+	for _, name := range k.per {
+		k.scratch = text(k.scratch, attrs.Get(name))
+	}
+	if entry = k.byKey[string(k.scratch)]; entry != nil {
+		return entry, false
+	}
+	if k.byKey == nil {
+		k.byKey = map[string]*keyed[C]{}
+	}
+	entry = &keyed[C]{key: attrs.Pick(k.per)}
+	k.byKey[string(k.scratch)] = entry
+	return entry, true
+}
+
+func compareKeys(a, b engine.Attrs) int {
+	return slices.CompareFunc(a, b, func(x, y engine.Attr) int { return strings.Compare(x.Value, y.Value) })
+}
+
+// Denials ranks the keys that these limits denied lately.
+func (r *Record) Denials(q engine.DenialQuery, limits []engine.Limit) (engine.DenialRanking, error) {
+	count, err := engine.PageSize(0, q.Count)
+	if err != nil {
+		return engine.DenialRanking{}, err
+	}
+	r.ranking.mu.Lock()
+	defer r.ranking.mu.Unlock()
+	if now := r.Uptime(); now >= r.ranking.until {
+		var events int64
+		if r.ranking.ranking, events = r.rank(limits, now); events > freshEvents {
+			r.ranking.until = now + engine.Duration(events)*rankingAgePerEvent
+		}
+	}
+	ranking := r.ranking.ranking
+	ranking.Limits = slices.Clone(ranking.Limits)
+	for i := range ranking.Limits {
+		top := ranking.Limits[i].Top
+		ranking.Limits[i].Top = slices.Clone(top[:min(count, len(top))])
+	}
+	return ranking, nil
+}
+
+type callCounts struct{ calls, denied int64 }
+
+type limitCounter struct {
+	engine.Limit
+	keyCounter[callCounts]
+}
+
+func (r *Record) rank(limits []engine.Limit, now engine.Duration) (ranking engine.DenialRanking, events int64) {
+	byPolicy := map[string][]*limitCounter{}
+	for _, l := range limits {
+		byPolicy[l.Policy()] = append(byPolicy[l.Policy()], &limitCounter{l, keyCounter[callCounts]{per: l.Per}})
+	}
+	chunks, next := r.snapshot()
+	since := max(now-engine.Minute, 0)
+	chunks = slices.DeleteFunc(chunks, func(c chunk) bool { return c.first+c.count+rankedEvents <= next })
+	for _, c := range chunks {
+		for e := range c.events() {
+			if e.seq == chunks[0].first && e.seq > 1 {
+				since = max(since, e.elapsed)
+			}
+			if e.elapsed < since || e.action != engine.ActionTake {
+				continue
+			}
+			events++
+			for _, l := range byPolicy[e.Policy] {
+				entry, _ := l.of(e.Attrs)
+				entry.counts.calls++
+				if e.decision.Limit == l.Name || slices.ContainsFunc(e.decision.Shadow, func(d engine.Denial) bool { return d.Limit == l.Name }) {
+					entry.counts.denied++
+				}
+			}
+		}
+	}
+	ranking = engine.DenialRanking{Covers: now - since, Limits: []engine.LimitDenials{}}
+	for _, l := range slices.Concat(slices.Collect(maps.Values(byPolicy))...) {
+		if summary := l.summary(); summary.Denied > 0 {
+			ranking.Limits = append(ranking.Limits, summary)
+		}
+	}
+	slices.SortFunc(ranking.Limits, func(a, b engine.LimitDenials) int {
+		return cmp.Or(cmp.Compare(b.Denied, a.Denied), cmp.Compare(a.Limit, b.Limit))
+	})
+	return ranking, events
+}
+
+func (l *limitCounter) summary() engine.LimitDenials {
+	s := engine.LimitDenials{Limit: l.Name, Shadow: l.Shadow, Keys: int64(len(l.byKey))}
+	for _, entry := range l.byKey {
+		s.Calls, s.Denied = s.Calls+entry.counts.calls, s.Denied+entry.counts.denied
+		if entry.counts.denied > 0 {
+			s.Top = append(s.Top, engine.KeyDenials{Key: entry.key, Calls: entry.counts.calls, Denied: entry.counts.denied})
+		}
+	}
+	s.DeniedKeys = int64(len(s.Top))
+	slices.SortFunc(s.Top, func(a, b engine.KeyDenials) int {
+		return cmp.Or(cmp.Compare(b.Denied, a.Denied), compareKeys(a.Key, b.Key))
+	})
+	return s
+}
