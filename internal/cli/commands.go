@@ -34,7 +34,7 @@ func commandGroups() []commandGroup {
 			newApply,
 		}},
 		{"Try policies out", []maker{
-			// test, replay
+			newReplay,
 		}},
 		{"Look after the database", []maker{
 			// backup, restore, doctor, compact

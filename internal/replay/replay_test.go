@@ -1,0 +1,258 @@
+package replay
+
+import (
+	"bytes"
+	"compress/gzip"
+	"errors"
+	"fmt"
+	"io"
+	"reflect"
+	"strings"
+	"testing"
+
+	"golang.org/x/text/encoding/unicode"
+
+	"github.com/sluice/sluice/engine"
+)
+
+func window(size int64) engine.Limit {
+	return engine.Limit{Name: "web.rate", Kind: engine.Window, Per: []string{"client"}, Numbers: engine.Numbers{Cap: size, Window: 10 * engine.Second}}
+}
+
+var oneSlot = engine.Limit{Name: "web.slots", Kind: engine.Slots, Per: []string{"client"}, Numbers: engine.Numbers{Cap: 1, Lease: engine.Minute}}
+
+func using(limits ...engine.Limit) Options {
+	o := Options{Hold: engine.Second, Top: 5}
+	for _, limit := range limits {
+		o.Sets = append(o.Sets, Set{Limits: []engine.Limit{limit}})
+	}
+	return o
+}
+
+// try returns the report, and the bad lines with the error last.
+func try(t *testing.T, text string, o Options) (report Report, trouble []string) {
+	o.OnBadLine = func(bad *BadLine) { trouble = append(trouble, bad.Error()) }
+	report, err := Run(t.Context(), strings.NewReader(text), o)
+	if err != nil {
+		if !errors.Is(err, engine.ErrInvalid) {
+			t.Errorf("%v should be ErrInvalid", err)
+		}
+		trouble = append(trouble, err.Error())
+	}
+	return report, trouble
+}
+
+func mustRun(t *testing.T, text string, o Options) Report {
+	t.Helper()
+	report, trouble := try(t, text, o)
+	if trouble != nil {
+		t.Fatal(trouble)
+	}
+	return report
+}
+
+func gzipped(text string) string {
+	var out bytes.Buffer
+	w := gzip.NewWriter(&out)
+	_, _ = io.WriteString(w, text)
+	_ = w.Close()
+	return out.String()
+}
+
+// In each of these, one client calls at 0s, 9s and 10s, and another at 1s.
+var recordings = map[string]string{
+	"events": `{"seq":1,"time":"2026-01-31T12:00:00Z","action":"take","policy":"web","attrs":{"client":"192.0.2.1"},"cost":1,"decision":{"allowed":true}}
+{"time":"2026-01-31T13:00:01+01:00","attrs":{"client":7},"cost":null}
+{"time":1769860809999,"policy":"web","attrs":{"client":"192.0.2.1","extra":[1]}}
+
+{"time":1769860810,"attrs":{"client":"192.0.2.1"}}`,
+	"csv":          "time,client\n0,192.0.2.1\n1,b\n9.999999999,192.0.2.1\n10,192.0.2.1\n",
+	"out of order": "time,client\n10,192.0.2.1\n9,192.0.2.1\n0,192.0.2.1\n1,b\n",
+	"spreadsheet": "\ufeffCalls in January\r\n\r\nClient; Timestamp; Note;\r\n192.0.2.1; 2026-01-31 12:00:00;\"two\r\nlines\";\r\n;;;\r\n" +
+		"b;2026-01-31 12:00:01;;\r\n192.0.2.1 ;2026-01-31 12:00:09;;\r\nClient;Timestamp;Note;\r\n192.0.2.1;2026-01-31 12:00:10;;",
+	"tabs": "\ttime\tclient\n\t0\t192.0.2.1\n\t1\tb\n\t9\t192.0.2.1\n\t10\t192.0.2.1\n",
+	"log": `192.0.2.1 - - [31/Jan/2026:12:00:00 +0000] "GET /a?b HTTP/1.1" 200 5 "-" "curl/8 \"x\"" "-" rt=0.1
+example.org:443 2001:db8::1 - ann [b] c [31/Jan/2026:13:00:01 +0100] "\x16\x03" 400 0 "-" ""
+::ffff:192.0.2.1 - - [31/Jan/2026:12:00:09 +0000] "" 408 -
+192.0.2.1 - - [31/Jan/2026:12:00:10 +0000] "GET / HTTP/2.0" 200 5 "-" "-"
+`,
+}
+
+func TestEveryFormatTellsTheSameStory(t *testing.T) {
+	want := []LimitReport{{
+		Limit: "web.rate", Counts: &Counts{Admitted: 3, Denied: 1},
+		Keys: []KeyReport{{Key: engine.Attrs{{Name: "client", Value: "192.0.2.1"}}, Denied: 1}},
+	}}
+	for name, text := range recordings {
+		utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(text)
+		for form, text := range map[string]string{"plain": text, "gzip": gzipped(text[:20]) + gzipped(text[20:]), "utf16": strings.Replace(utf16, "\xff\xfe\xff\xfe", "\xff\xfe", 1)} {
+			t.Run(name+"/"+form, func(t *testing.T) {
+				if r := mustRun(t, text, using(window(1))); r.Calls != 4 || r.Covers != 10*engine.Second || !reflect.DeepEqual(r.Limits, want) {
+					t.Errorf("%+v", r)
+				}
+			})
+		}
+	}
+}
+
+func TestLogFields(t *testing.T) {
+	var r row
+	err := parseLog([]byte(`a.org:80 2001:db8::1 - ann b [31/Jan/2026:12:00:00 +0000] "GET /x?y HTTP/1.1" 200 5 "" "curl 8" "192.0.2.9"`), &r)
+	want := `host=a.org time="31/Jan/2026:12:00:00 +0000" client=2001:db8::/64 user="ann b" method=GET path=/x status=200 bytes=5 referer=- user_agent="curl 8" forwarded_for=192.0.2.9`
+	if err != nil || r.attrs.String() != want {
+		t.Errorf("%s, %v", r.attrs, err)
+	}
+}
+
+func TestTroubleIsNamedWithItsLine(t *testing.T) {
+	const good = `{"time":1,"attrs":{"client":"a"}}` + "\n"
+	whole := gzipped(strings.Repeat(good, 100))
+	for text, want := range map[string]string{
+		"":                                   "empty",
+		"when,client\n1,a":                   "--map time=NAME",
+		"time,client\n":                      "no call",
+		"time,client,client\n1,a,b":          `line 1: two columns are named "client"`,
+		"time,client\r1,a\r":                 "carriage return",
+		"time,ip\n1,a":                       `line 2: attribute "client" is missing: the line has [time, ip]`,
+		"time,client\n1,a\n\n2,\n":           `line 4: attribute "client" is empty`,
+		"time,client\n1,a\n2,b,c\n":          "line 3: it has 3 cells",
+		"time,client\n1,a\n2,\"b\n3,c\n4,d":  "line 3: extraneous or missing \" in quoted-field; the row takes in every line up to 5",
+		"time,client\n01/02/2026 10:00:00,a": "line 2: cannot read the time",
+		"time,client\n46053.5,a":             "spreadsheet",
+		"time,client\n1.77E+09,a":            "line 2: cannot read the time",
+		"time,client,cost\n1,a,1.5":          `line 2: cost "1.5"`,
+		"time,client,policy\n1,a,wev":        "did you mean web",
+		"junk\n" + good:                      "line 1: \"junk\" is not one whole JSON object",
+		good + strings.TrimSpace(good) + "}": "line 2:",
+		good + `{"time":2,"action":"drop"}`:  `line 2: action "drop"`,
+		whole[:len(whole)-5]:                 "unexpected EOF",
+
+		good + strings.Repeat("x", 3*maxLine) + "\n{":            "line 2: it is longer than 1 MiB line 3:",
+		"time,client\n1,\"" + strings.Repeat("x\n", maxLine):     "longer than 1 MiB",
+		"time,ip\n" + strings.Repeat("1,a\n", 50):                "none of its first 20 lines",
+		strings.TrimSpace(recordings["log"]) + recordings["log"]: "line 4: it holds two requests",
+		strings.ReplaceAll(recordings["log"], "\n", "\r"):        "carriage return",
+		recordings["log"] + recordings["log"][:78]:               "line 5:",
+	} {
+		if _, trouble := try(t, text, using(window(1))); !strings.Contains(strings.Join(trouble, " "), want) {
+			t.Errorf("%.60q: got %q, want %q", text, trouble, want)
+		}
+	}
+}
+
+func TestLinesThatMissTheirPlace(t *testing.T) {
+	text := "time,client\n" + strings.Repeat("1000,a\n", reorderLines+1) + "990,b\n900,c\n"
+	r, trouble := try(t, text, using(window(1)))
+	if r.Late != 1 || r.Admitted != 2 || len(trouble) != 1 || !strings.Contains(trouble[0], "line 100004: it is 1m40s earlier") {
+		t.Errorf("%+v, %q", r, trouble)
+	}
+}
+
+func TestHowLongSlotsAreHeld(t *testing.T) {
+	take := func(at float64, more string) string {
+		return fmt.Sprintf(`{"time":%v,"attrs":{"client":"a"}%s}`+"\n", at, more)
+	}
+	probe := func(at float64) string { return take(at, `,"duration":0`) }
+	for name, c := range map[string]struct {
+		text    string
+		assumed int64
+	}{
+		"assumed":            {take(0, "") + probe(0.999) + probe(1), 1},
+		"past the lease":     {take(0, `,"duration":"5m"`) + probe(299.999) + probe(300), 0},
+		"in milliseconds":    {take(0, `,"duration_ms":2.5`) + probe(0.002) + probe(0.0025), 0},
+		"denied at the time": {take(0, `,"id":"x","decision":{"allowed":false}`) + probe(0.5) + probe(1), 1},
+		"never released":     {take(0, `,"id":"x"`) + probe(59) + probe(60), 0},
+		"as recorded": {take(0, `,"id":"x","lease_ms":10000,"decision":{"allowed":true,"lease_ms":10000}`) +
+			`{"time":9,"action":"renew","id":"x"}` + "\n" + probe(15) +
+			`{"time":16,"action":"release","id":"x"}` + "\n" + `{"time":16,"action":"renew","id":"older"}` + "\n" + probe(16), 0},
+	} {
+		if r := mustRun(t, c.text, using(oneSlot)); r.Admitted != 2 || r.Denied != 1 || r.AssumedHolds != c.assumed {
+			t.Errorf("%s: %+v", name, r)
+		}
+	}
+}
+
+func TestComparing(t *testing.T) {
+	text := "time,client\n0,a\n0,a\n0,a\n0,b\n0,b\n0,b\n0,b\n0,b\n"
+	other := window(1)
+	other.Overrides = []engine.Override{{Match: engine.Attrs{{Name: "client", Value: "b"}}, Numbers: engine.Numbers{Cap: 4}}}
+	r := mustRun(t, text, using(window(3), other))
+	if want := (Comparison{Outcome{"", 5, 3}, 2, 1}); r.Denied != 2 || *r.Against != want {
+		t.Errorf("%+v against %+v", r.Outcome, r.Against)
+	}
+	if got := fmt.Sprint(r.Limits[0].Keys); got != "[{client=a 0 2} {client=b 2 1}]" {
+		t.Errorf("the key that differs most should lead: %s", got)
+	}
+
+	shadow := window(1)
+	shadow.Name, shadow.Shadow = "web.new", true
+	r = mustRun(t, text, using(window(3), shadow))
+	if added := r.Limits[0]; added.Counts != nil || *added.Against != (Counts{8, 6, true}) || r.Limits[1].Against != nil {
+		t.Errorf("%+v", r.Limits)
+	}
+}
+
+func TestPolicyAndMapping(t *testing.T) {
+	o := using(window(5))
+	o.Policy = "web"
+	o.Map, _ = engine.ParseAttrs("time=when", "client=ip", "cost=size")
+	if r := mustRun(t, "when,policy,ip,size\n0,,a,4\n0,mail,a,1\n0,web,a,2\n", o); r.Admitted != 1 || r.Denied != 1 || r.OtherPolicies != 1 {
+		t.Errorf("%+v", r)
+	}
+}
+
+func TestRankingIsBoundedAndKeepsTheHeavyKeys(t *testing.T) {
+	r := ranking{keys: map[string]*KeyReport{}}
+	deny := func(client string) { r.add(0, []string{"client"}, engine.Attrs{{Name: "client", Value: client}}) }
+	for i := range 3 * maxRanked {
+		if deny(fmt.Sprint(i)); i%1000 == 0 {
+			deny("heavy")
+		}
+	}
+	if top := fmt.Sprint(r.top(1, false)); top != "[{client=heavy 300 0}]" || len(r.keys) > maxRanked || !r.forgot {
+		t.Errorf("top %s of %d keys", top, len(r.keys))
+	}
+}
+
+// FuzzRecording checks that any line is either replayed or reported.
+func FuzzRecording(f *testing.F) {
+	for _, text := range recordings {
+		f.Add(text)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		r, trouble := try(t, text, using(window(1), oneSlot))
+		if r.Calls != r.Admitted+r.Denied || r.Calls == 0 && trouble == nil {
+			t.Errorf("%+v, %q", r, trouble)
+		}
+		var lines int64
+		for line := range strings.Lines(text) {
+			if strings.TrimSpace(strings.TrimLeft(line, "\ufeff")) != "" {
+				lines++
+			}
+		}
+		if r.Format == "access log" && !strings.Contains(text, "\x00") && text[0] != 0x1f && r.Calls+r.BadLines < lines {
+			t.Errorf("%d lines gave %d calls and %d bad lines", lines, r.Calls, r.BadLines)
+		}
+	})
+}
+
+func FuzzLine(f *testing.F) {
+	for _, text := range recordings {
+		for line := range strings.Lines(text) {
+			f.Add([]byte(line))
+		}
+	}
+	f.Fuzz(func(t *testing.T, line []byte) {
+		in, err := newInterpreter(using(oneSlot))
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, parse := range []func([]byte, *row) error{parseJSON, parseLog} {
+			if r := (row{}); parse(line, &r) == nil {
+				if at, c, err := in.interpret(&r); err == nil && (at < 0 || c.Cost < 1 || c.hold < 0 || c.hold > maxHold) {
+					t.Errorf("%+v at %d", c, at)
+				}
+			}
+		}
+	})
+}
