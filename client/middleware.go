@@ -1,0 +1,97 @@
+package client
+
+import (
+	"cmp"
+	"errors"
+	"log/slog"
+	"net/http"
+	"net/netip"
+	"slices"
+
+	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/internal/api"
+	"github.com/sluice/sluice/internal/identity"
+)
+
+// MiddlewareOptions say what [Middleware] asks of the limiter.
+type MiddlewareOptions struct {
+	Policy string
+	// Attrs gives a request's attributes. Unless they include "client", the
+	// client's address is added under that name.
+	Attrs func(*http.Request) engine.Attrs
+	// Cost defaults to 1 for every request.
+	Cost func(*http.Request) int64
+	// TrustedProxies are the peers whose X-Forwarded-For names the client.
+	TrustedProxies []netip.Prefix
+	// FailOpen lets requests pass while the limiter is unavailable. Errors that
+	// an end user could cause, such as a missing attribute or a full table of
+	// keys, still refuse the request.
+	FailOpen bool
+	// Log is told of errors and lost leases, and defaults to [slog.Default].
+	Log *slog.Logger
+}
+
+const addressAttr = "client"
+
+// Middleware limits the requests that reach a handler. It answers a denial
+// with 429, a request that lacks an attribute with 400, and any other error
+// with 503. A request holds the policy's slots until the handler returns.
+func Middleware(limiter engine.Limiter, options MiddlewareOptions) func(http.Handler) http.Handler {
+	return func(next http.Handler) http.Handler { return &middleware{options, limiter, next} }
+}
+
+type middleware struct {
+	MiddlewareOptions
+	limiter engine.Limiter
+	next    http.Handler
+}
+
+func (m *middleware) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	req, addressErr := m.request(r)
+	lease, decision, err := Hold(r.Context(), m.limiter, req, HoldOptions{
+		Lost: func(cause error) { m.report(r, slog.LevelWarn, "sluice: lease lost", cause) },
+	})
+	defer lease.Close()
+	switch {
+	case err == nil && decision.Allowed:
+		api.SetHeaders(w.Header(), &decision)
+		m.next.ServeHTTP(w, r)
+	case err == nil:
+		api.Deny(w, &decision)
+	case errors.Is(err, engine.ErrInvalid):
+		m.report(r, slog.LevelInfo, "sluice: request refused", errors.Join(err, addressErr))
+		http.Error(w, err.Error(), http.StatusBadRequest)
+	// A user who hangs up makes the call fail, and must not get through by it.
+	case r.Context().Err() != nil:
+		http.Error(w, "the request was cancelled", http.StatusServiceUnavailable)
+	case m.FailOpen && errors.Is(err, engine.ErrUnavailable):
+		m.report(r, slog.LevelWarn, "sluice: request let through unchecked", err)
+		m.next.ServeHTTP(w, r)
+	default:
+		m.report(r, slog.LevelError, "sluice: request refused", err)
+		http.Error(w, "the rate limiter is unavailable", http.StatusServiceUnavailable)
+	}
+}
+
+// request leaves out an address that cannot be told, since the policy may not need it.
+func (m *middleware) request(r *http.Request) (req engine.Request, addressErr error) {
+	req = engine.Request{Policy: m.Policy, Cost: 1}
+	if m.Cost != nil {
+		req.Cost = m.Cost(r)
+	}
+	if m.Attrs != nil {
+		req.Attrs = m.Attrs(r)
+	}
+	if slices.ContainsFunc(req.Attrs, func(a engine.Attr) bool { return a.Name == addressAttr }) {
+		return req, nil
+	}
+	address, err := identity.Resolver{Trusted: m.TrustedProxies}.Client(r)
+	if err == nil {
+		req.Attrs = append(slices.Clip(req.Attrs), engine.Attr{Name: addressAttr, Value: address})
+	}
+	return req, err
+}
+
+func (m *middleware) report(r *http.Request, level slog.Level, message string, err error) {
+	cmp.Or(m.Log, slog.Default()).Log(r.Context(), level, message, "policy", m.Policy, "error", err)
+}

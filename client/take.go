@@ -1,0 +1,189 @@
+package client
+
+import (
+	"context"
+	"runtime"
+	"slices"
+	"sync"
+
+	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/internal/api"
+)
+
+// maxFlights bounds the merged batches that are under way at once. While that
+// many are, new calls gather in the next one.
+const maxFlights = 8
+
+// merger gathers concurrent calls of Take.
+type merger struct {
+	flights chan struct{}
+	mu      sync.Mutex
+	open    *batch // still takes calls
+}
+
+// batch is the requests of one round trip, already in JSON, so that a caller
+// who gives up leaves nothing of its own behind.
+type batch struct {
+	body  []byte // "[", then each request followed by a comma
+	calls []batchCall
+	// results has one entry for each call once done is closed.
+	results []engine.Result
+	done    chan struct{}
+}
+
+type batchCall struct {
+	ctx        context.Context
+	start, end int // of the request in body
+	hasID      bool
+}
+
+func (b *batch) add(ctx context.Context, request []byte, hasID bool) int {
+	if len(b.body) == 0 {
+		b.body = append(b.body, '[')
+	}
+	b.calls = append(b.calls, batchCall{ctx, len(b.body), len(b.body) + len(request), hasID})
+	b.body = append(append(b.body, request...), ',')
+	return len(b.calls) - 1
+}
+
+// Take charges the request to all of its policy's limits, or to none. Calls
+// that are made at the same time share a round trip, and no timer holds one back.
+//
+// If the connection breaks, a request with an ID is sent once more.
+func (c *Client) Take(ctx context.Context, req engine.Request) (engine.Decision, error) {
+	if err := ctx.Err(); err != nil {
+		return engine.Decision{}, c.broken(err, false)
+	}
+	request, err := req.AppendJSON(make([]byte, 0, 256))
+	if err != nil {
+		return engine.Decision{}, err
+	}
+	m := &c.merger
+	m.mu.Lock()
+	b := m.open
+	if b == nil || len(b.calls) == engine.MaxBatch || len(b.body)+len(request) >= api.MaxRequestBytes {
+		b = &batch{done: make(chan struct{})}
+		m.open = b
+		go c.fly(b)
+	}
+	i := b.add(ctx, request, req.ID != "")
+	m.mu.Unlock()
+	select {
+	case <-b.done:
+		if result := &b.results[i]; result.Err == nil || ctx.Err() == nil {
+			return result.Decision, result.Err
+		}
+	case <-ctx.Done():
+	}
+	return engine.Decision{}, c.broken(ctx.Err(), true)
+}
+
+func (c *Client) fly(b *batch) {
+	ctx, cancel := context.WithTimeout(context.Background(), c.timeout)
+	defer cancel()
+	m := &c.merger
+	select {
+	case m.flights <- struct{}{}:
+		defer func() { <-m.flights }()
+	case <-ctx.Done():
+	}
+	// The callers that the last answer woke are ready to run. One turn of the
+	// scheduler lets them join, and costs nothing when there are none.
+	runtime.Gosched()
+	m.mu.Lock()
+	if m.open == b {
+		m.open = nil
+	}
+	m.mu.Unlock()
+	var err error
+	if b.results, err = c.settle(ctx, b, api.QuotaQuery); err != nil {
+		b.results = slices.Repeat([]engine.Result{{Err: err}}, len(b.calls))
+	}
+	close(b.done)
+}
+
+// Batch takes up to [engine.MaxBatch] requests in order, in one round trip of
+// up to 1 MiB. To keep that small, its decisions have no Quota.
+func (c *Client) Batch(ctx context.Context, reqs []engine.Request) ([]engine.Result, error) {
+	if len(reqs) > engine.MaxBatch {
+		return nil, engine.Errorf(engine.ErrInvalid, "a batch can hold at most %d requests", engine.MaxBatch)
+	}
+	b := batch{body: make([]byte, 0, 96*len(reqs)), calls: make([]batchCall, 0, len(reqs))}
+	var unsendable []int
+	var errs []error
+	request := make([]byte, 0, 256)
+	for i := range reqs {
+		var err error
+		if request, err = reqs[i].AppendJSON(request[:0]); err != nil {
+			unsendable, errs = append(unsendable, i), append(errs, err)
+			continue
+		}
+		b.add(context.Background(), request, reqs[i].ID != "")
+	}
+	ctx, cancel := context.WithTimeout(ctx, c.timeout)
+	defer cancel()
+	results, err := c.settle(ctx, &b, "")
+	if err != nil {
+		return nil, err
+	}
+	for n, i := range unsendable {
+		results = slices.Insert(results, i, engine.Result{Err: errs[n]})
+	}
+	return results, nil
+}
+
+// settle sends the calls whose callers still wait, and after a broken
+// connection sends those with an id again.
+func (c *Client) settle(ctx context.Context, b *batch, query string) ([]engine.Result, error) {
+	waiting := func(call batchCall) bool { return call.ctx.Err() == nil }
+	results, err := c.send(ctx, b, query, waiting, context.Canceled)
+	named := func(call batchCall) bool { return call.hasID && waiting(call) }
+	if first := err; worthRepeating(ctx, first) && slices.ContainsFunc(b.calls, named) {
+		results, err = c.send(ctx, b, query, named, first)
+		err = afterRepeat(first, err)
+	}
+	return results, err
+}
+
+// send makes one round trip with the calls that are wanted. The result of each
+// of the others is the error skipped.
+func (c *Client) send(ctx context.Context, b *batch, query string, wanted func(batchCall) bool, skipped error) ([]engine.Result, error) {
+	if !slices.ContainsFunc(b.calls, func(call batchCall) bool { return !wanted(call) }) {
+		return c.roundTrip(ctx, b, query)
+	}
+	var part batch
+	var positions []int
+	for i, call := range b.calls {
+		if wanted(call) {
+			part.add(call.ctx, b.body[call.start:call.end], call.hasID)
+			positions = append(positions, i)
+		}
+	}
+	answers, err := c.roundTrip(ctx, &part, query)
+	if err != nil {
+		return nil, err
+	}
+	results := slices.Repeat([]engine.Result{{Err: skipped}}, len(b.calls))
+	for n, i := range positions {
+		results[i] = answers[n]
+	}
+	return results, nil
+}
+
+func (c *Client) roundTrip(ctx context.Context, b *batch, query string) ([]engine.Result, error) {
+	if len(b.calls) == 0 {
+		return nil, nil
+	}
+	if last := len(b.body) - 1; b.body[last] == ',' {
+		b.body[last] = ']'
+	}
+	answer, err := c.exchange(ctx, api.Batch, query, b.body)
+	if err != nil {
+		return nil, err
+	}
+	results, err := engine.ParseResults(answer, len(b.calls))
+	if err != nil {
+		return nil, c.foreign(err)
+	}
+	return results, nil
+}

@@ -1,0 +1,132 @@
+// Package server puts an engine.Service behind HTTP.
+package server
+
+import (
+	"fmt"
+	"net"
+	"net/http"
+	"strings"
+
+	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/internal/api"
+)
+
+// Options say what a handler serves, and to whom.
+type Options struct {
+	Service engine.Service
+	// Control is for the control socket, where the file's mode has already
+	// kept out everyone but the owner.
+	Control bool
+	Tokens  Tokens
+	Auth    ForwardAuth
+	// Metrics serves /metrics, and may be nil.
+	Metrics http.Handler
+}
+
+type handler struct {
+	Options
+	grants []grant
+	routes map[string]*endpoint
+}
+
+type endpoint struct {
+	api.Spec
+	serve func(http.ResponseWriter, *http.Request, role)
+}
+
+var authPrefix = strings.TrimSuffix(api.Auth.Path, "{policy}")
+
+// Handler serves every route of [api.All].
+func Handler(options Options) http.Handler {
+	h := &handler{Options: options, grants: options.Tokens.grants(), routes: map[string]*endpoint{}}
+	for _, e := range []endpoint{
+		{api.Take, h.take}, {api.Batch, h.batch}, {api.Peek, h.peek}, {api.Auth, h.forwardAuth},
+		{api.Tail, h.tail}, {api.Backup, h.backup}, {api.Health, h.health}, {api.Metrics, h.metrics},
+		{api.Status.Spec, h.status},
+		plain(h, api.Renew), plain(h, api.Release), plain(h, api.Refund),
+		plain(h, api.Keys), plain(h, api.Overrides), plain(h, api.Events), plain(h, api.Denials),
+		plain(h, api.Preview), plain(h, api.History),
+		plain(h, api.Edit), plain(h, api.Override), plain(h, api.Reset), plain(h, api.Revoke),
+		plain(h, api.Undo), plain(h, api.Confirm),
+	} {
+		h.routes[e.Path] = &e
+	}
+	return h
+}
+
+func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	path := r.URL.Path
+	// Proxies ask with the method of their user's request.
+	anyMethod := strings.HasPrefix(path, authPrefix)
+	if anyMethod {
+		path = api.Auth.Path
+	}
+	e := h.routes[path]
+	switch {
+	case e == nil:
+		fail(w, engine.Errorf(engine.ErrNotFound, "no such path: %.80q", path))
+	case !anyMethod && r.Method != e.Method && (r.Method != http.MethodHead || e.Path != api.Health.Path):
+		w.Header().Set("Allow", e.Method)
+		failWith(w, http.StatusMethodNotAllowed, engine.Errorf(engine.ErrInvalid, "%s takes %s, not %.20q", path, e.Method, r.Method))
+	default:
+		if who, ok := h.admit(w, r, &e.Spec); ok {
+			e.serve(w, r, who)
+		}
+	}
+}
+
+func plain[In, Out any](h *handler, route api.Route[In, Out]) endpoint {
+	return endpoint{route.Spec, func(w http.ResponseWriter, r *http.Request, who role) {
+		body, ok := h.read(w, r)
+		if !ok {
+			return
+		}
+		defer recycle(body)
+		var in In
+		if err := api.DecodeRequest(body.Bytes(), &in); err != nil {
+			fail(w, err)
+			return
+		}
+		if route.By != nil && who != owner {
+			by := route.By(&in)
+			*by = remoteAuthor(who, r.RemoteAddr, *by)
+		}
+		out, err := route.Call(h.Service, r.Context(), in)
+		answer(w, out, err)
+	}}
+}
+
+// remoteAuthor puts what the server knows in front of what the peer claims, so
+// that no change over TCP can pass for a local one.
+func remoteAuthor(who role, peer, claimed string) string {
+	host, _, _ := net.SplitHostPort(peer)
+	if claimed == "" {
+		return who.name + " via " + host
+	}
+	return fmt.Sprintf("%s via %s as %.64q", who.name, host, claimed)
+}
+
+func (h *handler) status(w http.ResponseWriter, r *http.Request, who role) {
+	status, err := h.Service.Status(r.Context())
+	status.ReadOnly = status.ReadOnly || !who.may(api.Change)
+	answer(w, status, err)
+}
+
+func (h *handler) health(w http.ResponseWriter, r *http.Request, who role) {
+	status, err := h.Service.Status(r.Context())
+	if err == nil && status.Store.Error != "" {
+		err = engine.Errorf(engine.ErrUnavailable, "the store is failing: %s", status.Store.Error)
+	}
+	if err != nil && who == (role{}) {
+		err = engine.Errorf(engine.ErrUnavailable, "the store is failing") // the cause names paths and hosts
+	}
+	answer(w, api.Healthy{OK: true}, err)
+}
+
+func (h *handler) metrics(w http.ResponseWriter, r *http.Request, _ role) {
+	if h.Metrics == nil {
+		fail(w, engine.Errorf(engine.ErrNotFound, "only the TCP listener of sluice serve has metrics"))
+		return
+	}
+	h.Metrics.ServeHTTP(w, r)
+}
