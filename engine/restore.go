@@ -167,7 +167,7 @@ func (l *loader) loadCell(o op, m *meter) (added bool) {
 		u.decode(&l.reader)
 	} else {
 		if h.epoch != epoch {
-			runOut(u)
+			u.settle(instantly, never)
 		}
 		if l.charge.decode(&l.reader, o, m.spec); o == opAdd {
 			u.add(&l.charge)

@@ -107,22 +107,22 @@ func (v *lens) settle(u usage, now Time) (pace, bool) {
 		return v.pace, u.settle(v.pace, now)
 	}
 	end := endOf(now)
-	for at := v.changeAfter(moment{u.oldest(), -1}); at.before(end); at = v.changeAfter(at) {
-		// Without a pace, the stretch is from before the key was first counted.
-		if p := v.paceBefore(at); p.complete() && !u.settle(p, at.At) {
-			return p, false
+	for at := v.changeAfter(moment{u.oldest(), -1}); ; at = v.changeAfter(at) {
+		if !at.before(end) {
+			at = end
+		}
+		p := v.paceBefore(at)
+		if !p.complete() {
+			p = instantly // numbers are forgotten only once all use under them has run out
+		}
+		if live := u.settle(p, at.At); !live || at == end {
+			return p, live
 		}
 	}
-	if p := v.paceBefore(end); p.complete() {
-		return p, u.settle(p, now)
-	}
-	// Numbers are forgotten only once all use under them has run out.
-	runOut(u)
-	return pace{}, false
 }
 
-// runOut empties a usage of any kind.
-func runOut(u usage) { u.settle(pace{1, math.MaxInt64}, never) }
+// instantly is a pace at which all use from before now has run out.
+var instantly = pace{1, math.MaxInt64}
 
 // paceBefore returns the pace just before a moment. While a limit is off or
 // removed, its use runs out at the pace that it last had.
