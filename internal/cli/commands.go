@@ -18,6 +18,7 @@ func commandGroups() []commandGroup {
 			newRelease,
 			newRenew,
 			newRefund,
+			newExec,
 		}},
 		{"Look", []maker{
 			newStatus,

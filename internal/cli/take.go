@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -12,7 +13,10 @@ import (
 )
 
 func newTake(a *app) *cobra.Command {
-	var req engine.Request
+	var (
+		req  engine.Request
+		wait time.Duration
+	)
 	cmd := &cobra.Command{
 		Use:   "take POLICY [k=v...]",
 		Short: "Ask a policy for room, and use it",
@@ -26,16 +30,16 @@ The exit code is 0 if it is allowed and 1 if it is denied.`,
 			if err := readRequest(cmd, args, &req); err != nil {
 				return err
 			}
-			return a.withService(cmd.Context(), func(s engine.Service) error {
-				d, err := s.Take(cmd.Context(), req)
-				if err != nil {
-					return err
-				}
-				return a.printDecision(d)
-			})
+			ctx := cmd.Context()
+			d, err := a.takeWaiting(ctx, req, wait, func() (engine.Decision, error) { return visitor{a}.Take(ctx, req) })
+			if err != nil {
+				return err
+			}
+			return a.printDecision(d)
 		},
 	}
 	requestFlags(cmd, &req)
+	waitFlag(cmd, &wait)
 	cmd.Flags().StringVar(&req.Note, "note", "", "`TEXT` to show beside the lease")
 	return cmd
 }
