@@ -5,8 +5,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-
-	bolt "go.etcd.io/bbolt"
 )
 
 // Backup writes a database file that holds every change acknowledged before
@@ -41,15 +39,12 @@ func (d *DB) Backup(ctx context.Context, w io.Writer) error {
 // spool copies the file at the speed of the disk. As long as a transaction is
 // being read, bbolt reuses no page and cannot grow its memory map.
 func (d *DB) spool(dir string) (*os.File, error) {
-	if !d.writer.store.usable() {
-		return nil, errOverwritten
-	}
 	spool, err := os.CreateTemp(dir, stagedPrefix(d.path))
 	if err != nil {
 		return nil, err
 	}
 	os.Remove(spool.Name()) // where an open file can be removed, a crash leaves nothing
-	if err = d.writer.store.bolt.View(func(tx *bolt.Tx) error { return tx.Copy(spool) }); err == nil {
+	if err = d.writer.store.copyTo(spool); err == nil {
 		_, err = spool.Seek(0, io.SeekStart)
 	}
 	if err != nil {

@@ -149,6 +149,9 @@ func TestAnUnreadableFileIsExplainedLeftAloneAndCanBeRestored(t *testing.T) {
 		b, err := bolt.Open(m.path, fileMode, boltOptions())
 		must(t, err)
 		must(t, errors.Join(b.Update(edit), b.Close()))
+		file, err := os.OpenFile(m.path, os.O_RDWR, 0)
+		must(t, err)
+		must(t, errors.Join(confirmNewest(file), file.Close()))
 		return m.content()
 	}
 	im, err := imageOf(sound)
@@ -202,7 +205,6 @@ func TestADamagedHeaderPageIsRefusedUntilRepaired(t *testing.T) {
 		m.oneShot("count", "ann")
 	}
 	sound := m.content()
-	var counts []int64
 	for page := range 2 {
 		content := bytes.Clone(sound)
 		content[page*pageSize+40] ^= 1
@@ -215,11 +217,10 @@ func TestADamagedHeaderPageIsRefusedUntilRepaired(t *testing.T) {
 			t.Fatalf("the original was not kept: %v", err)
 		}
 		d := m.open()
-		counts = append(counts, used(t, d, "ann"))
+		if n := used(t, d, "ann"); n != 3 {
+			t.Errorf("of 3 charges the repaired file holds %d", n)
+		}
 		must(t, d.Close())
-	}
-	if slices.Sort(counts); !slices.Equal(counts, []int64{2, 3}) {
-		t.Errorf("of 3 charges the repaired files hold %v", counts)
 	}
 }
 

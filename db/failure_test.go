@@ -28,7 +28,7 @@ func wantError(t *testing.T, err, class error, text string) {
 var longKey = strings.Repeat("k", 900)
 
 func TestAFailureAtEachStepOfACommit(t *testing.T) {
-	for _, steps := range []string{"journal", "snapshot", "trim", "head", "sync", "sync settle"} {
+	for _, steps := range []string{"journal", "snapshot", "trim", "head", "sync", "confirm", "sync rewind"} {
 		t.Run(steps, func(t *testing.T) {
 			m := newMachine(t)
 			var broken atomic.Bool
@@ -67,6 +67,9 @@ func TestAFailureAtEachStepOfACommit(t *testing.T) {
 				t.Fatalf("%d were acknowledged, and the failing file holds %d", acknowledged, n)
 			}
 
+			_, err = Open(m.path, m.options())
+			wantError(t, err, ErrLocked, m.path)
+
 			broken.Store(false)
 			eventually(t, "the store recovers", func() bool { return d.Health().Error == "" })
 			must(t, takeMany(d, "count", "other", 1))
@@ -75,39 +78,66 @@ func TestAFailureAtEachStepOfACommit(t *testing.T) {
 	}
 }
 
-// bbolt syncs a commit's pages before it writes the meta page, so a power cut
-// leaves the old meta pages and any mixture of the other old and new sectors.
-func TestAPowerCutLeavesTheCommitBefore(t *testing.T) {
-	m := newMachine(t)
-	var trims atomic.Int64
+// A power cut during a sync leaves any mixture of the old and the new sectors.
+func TestAPowerCutLeavesOneCommitOrTheOther(t *testing.T) {
+	m, rebooted := newMachine(t), newMachine(t)
+	var trimmed atomic.Bool
+	var written atomic.Pointer[[]byte]
 	d := m.open(func(o *Options) {
 		o.interrupt = func(step string) error {
 			if step == "trim" {
-				trims.Add(1)
+				trimmed.Store(true)
+			}
+			if step == "sync" && written.Load() == nil {
+				content, err := os.ReadFile(m.path)
+				written.Store(&content)
+				return err
 			}
 			return nil
 		}
 	})
 	random := rand.New(rand.NewPCG(1, 2))
-	for cuts := 0; trims.Load() == 0 || cuts < 10; cuts++ {
-		// Enough journal that the commit which is cut carries snapshots.
-		must(t, takeMany(d, "count", longKey, 20))
-		for d.writer.pace.Credit < creditToSpend && cuts%2 == 0 {
-			must(t, takeMany(d, "count", longKey, 1))
+	outcomes := map[string]int{}
+	for round := 0; outcomes["trimmed"] < 3; round++ {
+		// Every other commit that is cut carries snapshots.
+		for round%2 == 1 && d.writer.pace.Credit < creditToSpend {
+			must(t, takeMany(d, "count", longKey, 10))
 		}
-		torn, want := m.content(), describe(t, d.Engine())
-		trims.Store(0)
+		old, before := m.content(), describe(t, d.Engine())
+		trimmed.Store(false)
+		written.Store(nil)
 		take(t, d, "count", "last")
-		next := m.content()
-		torn = append(torn, make([]byte, len(next)-len(torn))...)
-		for at := 2 * pageSize; at < len(next); at += 512 {
-			if random.IntN(2) == 0 {
-				copy(torn[at:at+512], next[at:])
-			}
+		next, after := *written.Load(), describe(t, d.Engine())
+		old = append(old, make([]byte, len(next)-len(old))...)
+		if trimmed.Load() {
+			outcomes["trimmed"]++
 		}
-		got, err := m.stateOf(torn)
-		must(t, err)
-		wantState(t, got, want)
+		for _, lostOneIn := range []int{2, 5, 20, 100, 1 << 30} {
+			torn, unit := bytes.Clone(next), []int{512, pageSize}[random.IntN(2)]
+			for at := 0; at < len(next); at += unit {
+				if random.IntN(lostOneIn) == 0 {
+					copy(torn[at:at+unit], old[at:])
+				}
+			}
+			must(t, os.WriteFile(rebooted.path, torn, fileMode))
+			reopened := rebooted.open()
+			got := describe(t, reopened.Engine())
+			switch {
+			case got == after:
+				outcomes["whole"]++
+			case !bytes.Equal(torn[:2*pageSize], old[:2*pageSize]):
+				outcomes["torn"]++
+				fallthrough
+			default:
+				wantState(t, got, before)
+			}
+			take(t, reopened, "count", "more")
+			rebooted.wantStored(reopened)
+			must(t, reopened.Close())
+		}
+	}
+	if outcomes["whole"] == 0 || outcomes["torn"] == 0 {
+		t.Errorf("the cuts gave only %v", outcomes)
 	}
 }
 

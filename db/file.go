@@ -138,7 +138,7 @@ func stage(path string, im *image, opts Options) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if err := errors.Join(file.Close(), im.fill(file.Name(), opts)); err != nil {
+	if err := im.fill(file, opts); err != nil {
 		os.Remove(file.Name())
 		return "", err
 	}

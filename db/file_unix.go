@@ -8,6 +8,8 @@ import (
 	"math/bits"
 	"os"
 	"syscall"
+
+	"golang.org/x/sys/unix"
 )
 
 // Growing the memory map waits for a backup's read transaction, so it starts
@@ -24,6 +26,15 @@ func tryLock(file *os.File) (bool, error) {
 }
 
 func unlock(file *os.File) error { return syscall.Flock(int(file.Fd()), syscall.LOCK_UN) }
+
+// duplicate returns another handle that shares the lock.
+func duplicate(file *os.File) (*os.File, error) {
+	fd, err := unix.FcntlInt(file.Fd(), unix.F_DUPFD_CLOEXEC, 0)
+	if err != nil {
+		return nil, err
+	}
+	return os.NewFile(uintptr(fd), file.Name()), nil
+}
 
 func renameHeld(successor, _ *os.File, path string) error { return os.Rename(successor.Name(), path) }
 

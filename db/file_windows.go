@@ -31,6 +31,8 @@ func lockedByte() *windows.Overlapped {
 	return &windows.Overlapped{Offset: math.MaxUint32 - 1, OffsetHigh: math.MaxUint32}
 }
 
+func duplicate(file *os.File) (*os.File, error) { return os.OpenFile(file.Name(), os.O_RDWR, 0) }
+
 // Windows renames no open file, so this fails if another process slips in.
 func renameHeld(successor, held *os.File, path string) error {
 	successor.Close()

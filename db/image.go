@@ -2,13 +2,11 @@ package db
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"math/rand/v2"
-	"os"
 	"slices"
-
-	bolt "go.etcd.io/bbolt"
 
 	"github.com/sluice/sluice/engine"
 )
@@ -21,6 +19,9 @@ type image struct {
 	segments  []engine.Segment
 	// Of the fileBytes that it was read from, usedBytes were not free.
 	fileBytes, usedBytes int64
+	// meta led to it. Unless confirmed, the file's other meta page differs.
+	meta      meta
+	confirmed bool
 }
 
 func newImage(opts Options) *image {
@@ -33,14 +34,30 @@ func newImage(opts Options) *image {
 }
 
 func readImage(file io.ReaderAt, size int64, oneMetaWillDo bool, opts Options) (*image, error) {
-	pages, err := newPageReader(file, size, oneMetaWillDo)
+	newer, older, err := readMetas(file, size, oneMetaWillDo)
 	if err != nil {
 		return nil, err
 	}
-	im := &image{fileBytes: size, usedBytes: 2 * pageSize}
-	pages.onRead = func(n int64) {
+	im, err := readCommit(file, size, newer, opts)
+	if err == nil {
+		im.confirmed = newer == older
+	} else if newer != older && errors.Is(err, ErrUnreadable) {
+		// The power failed before this commit was synced and anyone was answered.
+		if before, beforeErr := readCommit(file, size, older, opts); beforeErr == nil {
+			return before, nil
+		}
+	}
+	return im, err
+}
+
+func readCommit(file io.ReaderAt, size int64, m meta, opts Options) (*image, error) {
+	im := &image{fileBytes: size, usedBytes: 2 * pageSize, meta: m}
+	pages, err := newPageReader(file, size, m, func(n int64) {
 		im.usedBytes += n
 		opts.Progress("reading", im.usedBytes, size)
+	})
+	if err != nil {
+		return nil, err
 	}
 	root, err := pages.root()
 	if err != nil {
@@ -155,64 +172,4 @@ func (im *image) checkComplete() error {
 		}
 	}
 	return nil
-}
-
-// bytesPerFill bounds the memory that writing a large image takes.
-const bytesPerFill = 16 << 20
-
-// fill writes the image to the empty file at path and syncs it.
-func (im *image) fill(path string, opts Options) (err error) {
-	type record struct {
-		key, payload []byte
-		isSnapshot   bool
-	}
-	records := []record{{key: identityKey, payload: encodeFixed(identity{Format, im.seed})}}
-	for part, s := range im.snapshots {
-		records = append(records, record{snapshotKey(part), encodeSnapshot(s), true})
-	}
-	for _, s := range im.segments {
-		records = append(records, record{key: journalKey(s.From), payload: s.Data})
-	}
-	var done, total int64
-	for _, r := range records {
-		total += int64(len(r.payload))
-	}
-
-	options := boltOptions()
-	options.NoSync, options.NoGrowSync = true, true // nobody sees the file until it is whole
-	options.OpenFile = func(name string, flag int, mode os.FileMode) (*os.File, error) {
-		return os.OpenFile(name, flag&^os.O_CREATE, mode)
-	}
-	file, err := bolt.Open(path, fileMode, options)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	for len(records) > 0 {
-		err := file.Update(func(tx *bolt.Tx) error {
-			snapshots, err := tx.CreateBucketIfNotExists(snapshotsKey)
-			if err != nil {
-				return err
-			}
-			snapshots.FillPercent = 1
-			// bbolt inserts into one unsplit node, so many small records count too.
-			for budget := bytesPerFill; len(records) > 0 && budget > 0; records = records[1:] {
-				r, parent := records[0], rootOf(tx)
-				if r.isSnapshot {
-					parent = snapshots
-				}
-				if err := putRecord(parent, r.key, r.payload); err != nil {
-					return err
-				}
-				budget -= len(r.payload) + 1024
-				done += int64(len(r.payload))
-			}
-			return putHead(tx, im.head)
-		})
-		if err != nil {
-			return err
-		}
-		opts.Progress("writing", done, total)
-	}
-	return file.Sync()
 }

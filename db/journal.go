@@ -23,6 +23,8 @@ type group struct {
 	end  engine.Position
 	done chan struct{}
 	err  error
+	// waiters counts those that have not gone on yet.
+	waiters atomic.Int32
 }
 
 func newGroup() *group { return &group{done: make(chan struct{})} }
@@ -98,7 +100,10 @@ func (j *journal) waitForDisk(ctx context.Context, end engine.Position) error {
 		return nil
 	case failure != nil:
 		return failure
-	case ctx.Done() == nil:
+	}
+	g.waiters.Add(1)
+	defer g.waiters.Add(-1)
+	if ctx.Done() == nil {
 		<-g.done // cheaper than a select
 		return g.err
 	}
@@ -149,7 +154,7 @@ func (j *journal) take(unstored []byte) []byte {
 }
 
 // finish ends the commit that take started, and answers those who wait for it.
-func (j *journal) finish(err error) {
+func (j *journal) finish(err error) *group {
 	j.mu.Lock()
 	g := j.flying
 	j.flying = nil
@@ -160,6 +165,7 @@ func (j *journal) finish(err error) {
 	j.mu.Unlock()
 	g.err = err
 	close(g.done)
+	return g
 }
 
 // setFailure needs the lock. Nobody is left waiting while the store fails.

@@ -95,8 +95,7 @@ func Compact(path string, opts Options) (before Report, size int64, err error) {
 }
 
 // Repair mends a file of which one header page is damaged, and keeps the
-// original. If that page was the newer one, the last commit is lost. A sound
-// file is left alone, and any other damage is an error.
+// original. A sound file is left alone, and any other damage is an error.
 func Repair(path string, opts Options) (Report, error) {
 	opts = opts.withDefaults()
 	if report, err := Check(path, opts); !errors.Is(err, errOneMeta) {

@@ -3,13 +3,12 @@ package db
 import (
 	"bytes"
 	"encoding/binary"
-	"hash/fnv"
 	"io"
 )
 
 // bbolt trusts its file. It follows pointers into a memory map, partly on
 // goroutines of its own where a fault cannot be recovered, and falls back to
-// the previous transaction without a word when a meta page is bad. So a file is
+// the other meta page without a word when one is bad. So a file is
 // first read here, with every offset checked, and bbolt gets only sound ones.
 
 // bbolt writes its structures in the machine's byte order.
@@ -18,8 +17,6 @@ var native = binary.NativeEndian
 const (
 	pageSize = 4096
 
-	boltMagic  = 0xED0CDAED
-	noFreelist = 1<<64 - 1
 	branchPage = 0x01
 	leafPage   = 0x02
 	bucketFlag = 0x01
@@ -30,23 +27,6 @@ const (
 	maxDepth   = 16
 )
 
-// meta is what follows the header on each of the first two pages.
-type meta struct {
-	Magic, Version, PageSize, Flags uint32
-	Root, Sequence, Freelist        uint64
-	Pages, Transaction, Checksum    uint64
-}
-
-func parseMeta(page []byte) (m meta, sound bool) {
-	n, err := binary.Decode(page[headerSize:], native, &m)
-	if err != nil {
-		return m, false
-	}
-	sum := fnv.New64a()
-	sum.Write(page[headerSize:][:n-8])
-	return m, m.Magic == boltMagic && m.Version == 2 && m.Checksum == sum.Sum64()
-}
-
 // pageReader reads the tree of one transaction, each page at most once.
 type pageReader struct {
 	file io.ReaderAt
@@ -56,47 +36,11 @@ type pageReader struct {
 	onRead func(bytes int64)
 }
 
-var errOneMeta = &flaw{"is damaged: one of its two header pages fails its checksum",
-	"`sluice doctor --repair` goes on from the other, which may lack the very last commit. Or put a backup in its place with `sluice restore FILE`"}
-
-// newestMeta finds the newest transaction. With oneMetaWillDo it accepts
-// that this may be the one before the newest.
-func newestMeta(file io.ReaderAt, size int64, oneMetaWillDo bool) (meta, error) {
-	if size == 0 {
-		return meta{}, &flaw{"is empty: it has lost its content, or was made by something else", restoreOrStartOver}
+func newPageReader(file io.ReaderAt, size int64, m meta, onRead func(int64)) (*pageReader, error) {
+	if m.Pages > uint64(size/pageSize) {
+		return nil, damaged("it is cut short, to %d bytes of %d", size, m.Pages*pageSize)
 	}
-	start := make([]byte, 2*pageSize)
-	if _, err := file.ReadAt(start[:min(size, 2*pageSize)], 0); err != nil {
-		return meta{}, err
-	}
-	newest, firstSound := parseMeta(start)
-	second, secondSound := parseMeta(start[pageSize:])
-	switch {
-	case newest.Magic != boltMagic && second.Magic != boltMagic:
-		return meta{}, foreign("it does not begin like one")
-	case firstSound && newest.PageSize != pageSize:
-		return meta{}, foreign("it is the bbolt file of another program")
-	case size < 2*pageSize:
-		return meta{}, damaged("it is cut short, to %d bytes", size)
-	case !firstSound && !secondSound:
-		return meta{}, damaged("both of its header pages fail their checksums")
-	case firstSound != secondSound && !oneMetaWillDo:
-		return meta{}, errOneMeta
-	case !firstSound, secondSound && second.Transaction > newest.Transaction:
-		newest = second
-	}
-	return newest, nil
-}
-
-func newPageReader(file io.ReaderAt, size int64, oneMetaWillDo bool) (*pageReader, error) {
-	newest, err := newestMeta(file, size, oneMetaWillDo)
-	if err != nil {
-		return nil, err
-	}
-	if newest.Pages > uint64(size/pageSize) {
-		return nil, damaged("it is cut short, to %d bytes of %d", size, newest.Pages*pageSize)
-	}
-	return &pageReader{file: file, meta: newest, seen: make([]bool, newest.Pages), onRead: func(int64) {}}, nil
+	return &pageReader{file, m, make([]bool, m.Pages), onRead}, nil
 }
 
 func (r *pageReader) read(id uint64) ([]byte, error) {

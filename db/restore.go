@@ -95,7 +95,7 @@ func RestoreFrom(path string, backup io.Reader, opts Options) (Report, error) {
 	if _, err := io.CopyN(&content, backup, 2*pageSize); err != nil && err != io.EOF {
 		return Report{}, badBackup(name, err)
 	}
-	if newest, err := newestMeta(bytes.NewReader(content.Bytes()), int64(content.Len()), false); err != nil {
+	if newest, _, err := readMetas(bytes.NewReader(content.Bytes()), int64(content.Len()), false); err != nil {
 		return Report{}, badBackup(name, err)
 	} else if _, err := content.ReadFrom(io.LimitReader(backup, int64(newest.Pages)*pageSize)); err != nil {
 		return Report{}, badBackup(name, err)

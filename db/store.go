@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"sync"
 	"sync/atomic"
 
 	bolt "go.etcd.io/bbolt"
@@ -22,16 +23,20 @@ type commit struct {
 
 // store is the open bbolt file.
 type store struct {
+	// file holds the lock.
 	file      *os.File
-	bolt      *bolt.DB
 	interrupt func(step string) error
-
 	// ruined is set once the file can never be written again.
 	ruined atomic.Pointer[error]
-	// transaction is the number of the newest commit that bbolt can see.
-	transaction uint64
-	// doubtful holds the two meta pages as a failed commit left them.
-	doubtful []byte
+	// synced is the meta of the last commit that is known to be on disk.
+	synced meta
+	// inDoubt is set while the file may name a later commit than that.
+	inDoubt bool
+
+	// swapping keeps a backup and the closing of bbolt apart.
+	swapping sync.RWMutex
+	bolt     *bolt.DB
+	boltFile *os.File
 }
 
 var (
@@ -42,6 +47,7 @@ var (
 func boltOptions() *bolt.Options {
 	return &bolt.Options{
 		PageSize: pageSize,
+		NoSync:   true, // see meta
 		// Free pages are found on opening, which reads the whole tree anyway.
 		NoFreelistSync: true,
 		FreelistType:   bolt.FreelistMapType,
@@ -49,20 +55,42 @@ func boltOptions() *bolt.Options {
 	}
 }
 
-// openStore takes over a file that is locked and verified.
-func openStore(file *os.File, transaction uint64, interrupt func(string) error) (*store, error) {
-	options := boltOptions()
-	options.InitialMmapSize = initialMapSize
-	options.OpenFile = func(string, int, os.FileMode) (*os.File, error) { return file, nil }
-	b, err := bolt.Open(file.Name(), fileMode, options)
-	if err != nil {
-		return nil, err
+// openStore takes over a locked file, from which im was read.
+func openStore(file *os.File, im *image, interrupt func(string) error) (s *store, err error) {
+	s = &store{file: file, interrupt: interrupt, synced: im.meta}
+	if im.confirmed {
+		err = s.openBolt()
+	} else if err = file.Sync(); err == nil { // the last process may have died before its sync
+		err = s.rewind()
 	}
-	return &store{file: file, bolt: b, interrupt: interrupt, transaction: transaction}, nil
+	if err != nil {
+		return nil, errors.Join(err, s.close())
+	}
+	return s, nil
 }
 
-// commit stores c and syncs it. After a failure, all of c or none of it is in
-// the file, and the next commit must start its segment at the same position.
+func (s *store) openBolt() (err error) {
+	options := boltOptions()
+	options.InitialMmapSize = initialMapSize
+	options.OpenFile = func(string, int, os.FileMode) (*os.File, error) {
+		s.boltFile, err = duplicate(s.file)
+		return s.boltFile, err
+	}
+	s.bolt, err = bolt.Open(s.file.Name(), fileMode, options)
+	return err
+}
+
+// closeBolt keeps the lock, which bbolt would give up if its handle were still open.
+func (s *store) closeBolt() {
+	s.boltFile.Close()
+	if s.bolt != nil && !s.overwritten() { // after a fault it holds its mutexes
+		s.bolt.Close()
+	}
+	s.bolt = nil
+}
+
+// commit stores c and syncs it. After a failure the next commit must start its
+// segment at the same position.
 func (s *store) commit(c *commit) (err error) {
 	if ruined := s.ruined.Load(); ruined != nil {
 		return *ruined
@@ -73,14 +101,16 @@ func (s *store) commit(c *commit) (err error) {
 			err = s.ruin(fmt.Errorf("%w (%v)", errOverwritten, p))
 		}
 	}()
-	if err := s.settle(); err != nil {
-		return err
+	if s.inDoubt {
+		if err := s.rewind(); err != nil {
+			return err
+		}
 	}
 	tx, err := s.bolt.Begin(true)
 	if err != nil {
 		return err
 	}
-	if uint64(tx.ID()) != s.transaction+1 {
+	if uint64(tx.ID()) != s.synced.Transaction+1 {
 		return s.ruin(errOverwritten)
 	}
 	// bbolt would grow the smallest file by 16 MiB at a time.
@@ -88,15 +118,43 @@ func (s *store) commit(c *commit) (err error) {
 	if err := s.write(tx, c); err != nil {
 		return errors.Join(err, tx.Rollback())
 	}
-	if err = tx.Commit(); err == nil {
-		err = s.interrupt("sync")
-	}
-	if err != nil {
-		s.doubt()
+	if err := tx.Commit(); err != nil {
+		s.inDoubt = true
 		return err
 	}
-	s.transaction++
+	if err := s.syncAndConfirm(); err != nil {
+		_ = s.rewind() // the next commit tries again
+		return err
+	}
 	return nil
+}
+
+func (s *store) syncAndConfirm() error {
+	if err := errors.Join(s.bolt.Sync(), s.interrupt("sync")); err != nil {
+		return err
+	}
+	m, err := confirm(s.file, s.synced.Transaction+1)
+	if err = errors.Join(err, s.interrupt("confirm")); err == nil {
+		s.synced = m
+	}
+	return err
+}
+
+// rewind goes back to the last synced commit. After a failed sync the kernel
+// may have dropped the writes for good, and yet report the next sync as a
+// success, so nothing can be built on them.
+func (s *store) rewind() error {
+	s.swapping.Lock()
+	defer s.swapping.Unlock()
+	s.inDoubt = true
+	s.closeBolt()
+	// bbolt is opened even if the writes fail, so that a backup can be taken.
+	if err := errors.Join(s.synced.writeToBoth(s.file), s.openBolt()); err != nil {
+		return err
+	}
+	err := errors.Join(s.bolt.Sync(), s.interrupt("rewind"))
+	s.inDoubt = err != nil
+	return err
 }
 
 func (s *store) write(tx *bolt.Tx, c *commit) error {
@@ -137,35 +195,20 @@ func coveredSegments(root *bolt.Bucket, covered engine.Position) []engine.Positi
 	}
 }
 
-// doubt notes a failed commit. If it was the last sync that failed, bbolt goes
-// on from the new meta page and reuses the pages of the commit before, while
-// the kernel may have dropped that write for good. A power cut would then find
-// the old meta page and not its tree. So settle writes the page again first.
-func (s *store) doubt() {
-	s.doubtful = make([]byte, 2*pageSize)
-	if _, err := s.file.ReadAt(s.doubtful, 0); err != nil {
-		_ = s.ruin(fmt.Errorf("%w; restart sluice once the disk works", err))
-		return
+// copyTo writes the newest commit to an empty file.
+func (s *store) copyTo(file *os.File) error {
+	s.swapping.RLock()
+	defer s.swapping.RUnlock()
+	switch {
+	case s.overwritten():
+		return errOverwritten
+	case s.bolt == nil:
+		return errClosed
 	}
-	for _, page := range [][]byte{s.doubtful, s.doubtful[pageSize:]} {
-		if m, sound := parseMeta(page); sound {
-			s.transaction = max(s.transaction, m.Transaction)
-		}
-	}
-}
-
-func (s *store) settle() error {
-	if s.doubtful == nil {
-		return nil
-	}
-	if _, err := s.file.WriteAt(s.doubtful, 0); err != nil {
+	if err := s.bolt.View(func(tx *bolt.Tx) error { return tx.Copy(file) }); err != nil {
 		return err
 	}
-	if err := errors.Join(s.bolt.Sync(), s.interrupt("settle")); err != nil {
-		return err
-	}
-	s.doubtful = nil
-	return nil
+	return confirmNewest(file)
 }
 
 func (s *store) ruin(err error) error {
@@ -180,16 +223,14 @@ func (s *store) checkDeleted() bool {
 	return err == nil && isDeleted(info) && s.ruined.CompareAndSwap(nil, &errDeleted)
 }
 
-// usable reports whether bbolt may still be called. After a fault it holds its locks.
-func (s *store) usable() bool {
+func (s *store) overwritten() bool {
 	ruined := s.ruined.Load()
-	return ruined == nil || !errors.Is(*ruined, errOverwritten)
+	return ruined != nil && errors.Is(*ruined, errOverwritten)
 }
 
 func (s *store) close() error {
-	if !s.usable() {
-		// The memory map keeps the file open, and with it the lock.
-		return errors.Join(unlock(s.file), s.file.Close())
-	}
-	return s.bolt.Close()
+	s.swapping.Lock()
+	defer s.swapping.Unlock()
+	s.closeBolt()
+	return errors.Join(unlock(s.file), s.file.Close())
 }

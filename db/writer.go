@@ -14,8 +14,6 @@ import (
 const (
 	minRetry = 10 * time.Millisecond
 	maxRetry = time.Second
-	// gatherFor bounds the wait for callers that are about to join a group.
-	gatherFor = 200 * time.Microsecond
 	// A run that has stored nothing for this long stores its last time on closing.
 	quietRun = engine.Minute
 )
@@ -41,6 +39,7 @@ type writer struct {
 	// unstored is empty between commits, unless one failed.
 	unstored  []byte
 	failure   error
+	answered  *group
 	started   engine.Time
 	lastBegan time.Time
 	lastTook  time.Duration
@@ -48,14 +47,14 @@ type writer struct {
 
 // startWriter takes over the file, and closes it if it fails.
 func startWriter(path string, file *os.File, s *state, opts Options) (*writer, error) {
-	store, err := openStore(file, s.head.Transaction, opts.interrupt)
+	store, err := openStore(file, s.image, opts.interrupt)
 	if err != nil {
 		return nil, cannot("open", path, err)
 	}
 	w := &writer{
 		path: path, opts: opts, engine: s.engine, journal: s.journal, store: store,
 		stopping: make(chan struct{}), stopped: make(chan struct{}),
-		pace: s.head.Pace, coverage: coverageOf(s.snapshots), started: s.engine.Now(), lastBegan: time.Now(),
+		pace: s.head.Pace, coverage: coverageOf(s.snapshots), started: s.engine.Now(), lastBegan: time.Now(), answered: newGroup(),
 	}
 	stored := s.head.Clocks
 	w.stored.Store(&stored)
@@ -117,15 +116,12 @@ func (w *writer) awaitGroup() {
 		w.pause(w.opts.Sync-w.lastTook-time.Since(w.lastBegan), w.journal.hurry)
 		return
 	}
-	// The callers that were just answered are about to be back. Starting with
-	// the first of them would split them into two groups that take turns, at
-	// twice the syncs. A lone caller pays for one yield.
-	for began := time.Now(); time.Since(began) < gatherFor; {
-		before := w.journal.end.Load()
+	// Callers that were just answered tend to be back as soon as they get to
+	// run. Starting with the first of them would split them into two groups
+	// that take turns, at twice the syncs. Waiting longer than a commit takes
+	// gains nothing, and a lone caller is never waited for.
+	for began := time.Now(); w.answered.waiters.Load() > 0 && time.Since(began) < w.lastTook; {
 		runtime.Gosched()
-		if w.journal.end.Load() == before {
-			break
-		}
 	}
 }
 
@@ -167,7 +163,7 @@ func (w *writer) commit() {
 		w.stored.Store(&now)
 		w.opts.OnSync(w.lastTook)
 	}
-	w.journal.finish(w.failure)
+	w.answered = w.journal.finish(w.failure)
 }
 
 // stop makes the last commit. It fails if changes were left unstored.
