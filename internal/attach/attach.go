@@ -1,0 +1,147 @@
+// Package attach finds the limiter for a database. One process holds the file,
+// and every other reaches it through the control socket.
+package attach
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"os"
+	"time"
+
+	"github.com/sluice/sluice/client"
+	"github.com/sluice/sluice/db"
+	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/internal/node"
+)
+
+// defaultPatience is how long to wait for a file whose holder offers no socket.
+const defaultPatience = 30 * time.Second
+
+// Options name a limiter.
+type Options struct {
+	Policies, DB string
+	// PoliciesImplied says that the user did not name Policies, so that it is
+	// no error if the process that holds the database has another file.
+	PoliciesImplied bool
+	// Server, if set, is used in the place of DB.
+	Server, Token string
+	ReadOnly      bool
+	// Patience bounds the wait for a file that is locked, and defaults to 30s.
+	Patience time.Duration
+	// Warn, if set, is told of options that have no effect on another process.
+	Warn func(message string)
+
+	// The rest apply whenever this process holds the database.
+	Sync     time.Duration
+	MaxKeys  int
+	Log      *slog.Logger
+	OnDenial func(limit string, key engine.Attrs, shadow bool)
+	OnSync   func(time.Duration)
+}
+
+// Session is a limiter, wherever it runs.
+type Session interface {
+	engine.Service
+	Close() error
+}
+
+// Once is for a command that ends soon. It attaches to the process that holds
+// the database, or else takes its turn at the file and keeps it until Close.
+func Once(ctx context.Context, o Options) (Session, error) { return open(ctx, o, false) }
+
+// Hold is for a program that stays open. If nobody holds the database it does,
+// and offers the control socket. It hands the file over when a server starts,
+// and takes it back when that is gone. Calls go on through all of this.
+func Hold(ctx context.Context, o Options) (Session, error) { return open(ctx, o, true) }
+
+func open(ctx context.Context, o Options, stays bool) (s Session, err error) {
+	switch {
+	case o.Server != "":
+		o.warnUnused(o.Policies != "" && !o.PoliciesImplied)
+		s, err = client.New(o.Server, client.Options{Token: o.Token})
+	case node.IsShared(o.DB):
+		s, err = o.openNode(ctx, stays)
+	default:
+		s, err = newSession(ctx, o, stays)
+	}
+	switch {
+	case err != nil:
+		return nil, err
+	case o.ReadOnly:
+		return closing{node.ReadOnly(s), s.Close}, nil
+	}
+	return s, nil
+}
+
+// closing gives a service something to do on Close.
+type closing struct {
+	engine.Service
+	close func() error
+}
+
+func (c closing) Close() error { return c.close() }
+
+func (o Options) openNode(ctx context.Context, stays bool) (*node.Node, error) {
+	return node.Open(ctx, node.Options{
+		Policies: o.Policies, DB: o.DB, Sync: o.Sync, MaxKeys: o.MaxKeys, Watch: stays,
+		Log: o.Log, OnDenial: o.OnDenial, OnSync: o.OnSync,
+	})
+}
+
+func (o Options) warn(format string, args ...any) {
+	if o.Warn != nil {
+		o.Warn(fmt.Sprintf(format, args...))
+	}
+}
+
+func (o Options) warnUnused(policies bool) {
+	if policies {
+		o.warn("--policies has no effect with --server, which has its own file")
+	}
+	if o.Sync != 0 || o.MaxKeys != 0 {
+		o.warn("--sync and --max-keys have no effect here, since another process holds the database")
+	}
+}
+
+// checkPolicies keeps the user from believing that their file is in force, or
+// is the one being edited, when the holder has another.
+func (o Options) checkPolicies(h holder) error {
+	ours, err := os.Stat(o.Policies)
+	theirs, _ := os.Stat(h.Policies)
+	switch {
+	case os.SameFile(ours, theirs) || absolute(o.Policies) == h.Policies:
+	case !o.PoliciesImplied:
+		return engine.Errorf(engine.ErrInvalid, "process %d holds %s with the policies in %s, not %s: name that file or only --db, or use another database",
+			h.PID, o.DB, h.Policies, o.Policies)
+	case err == nil:
+		o.warn("using %s, not %s, since process %d holds %s with that file", h.Policies, o.Policies, h.PID, o.DB)
+	}
+	return nil
+}
+
+// retryWhileLocked calls try until its error is not [db.ErrLocked]. Neither a
+// lock nor a socket can be waited for together with the other, so it polls.
+func (o Options) retryWhileLocked(ctx context.Context, try func() error) error {
+	patience := o.Patience
+	if patience == 0 {
+		patience = defaultPatience
+	}
+	deadline := time.Now().Add(patience)
+	for {
+		err := try()
+		if !errors.Is(err, db.ErrLocked) {
+			return err
+		}
+		if time.Now().After(deadline) {
+			return fmt.Errorf("%w, which offers no control socket; gave up after %s", err, engine.Duration(patience))
+		}
+		select {
+		case <-ctx.Done():
+			return fmt.Errorf("%w: %w", err, ctx.Err())
+		case <-time.After(time.Millisecond + rand.N(15*time.Millisecond)):
+		}
+	}
+}

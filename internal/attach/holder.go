@@ -1,0 +1,140 @@
+package attach
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/sluice/sluice/db"
+	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/internal/node"
+	"github.com/sluice/sluice/internal/server"
+	"github.com/sluice/sluice/internal/socket"
+)
+
+// holderPath is on the control socket only. GET describes the holder, and
+// DELETE also asks it to let go of the database.
+const holderPath = "/holder"
+
+const holderTimeout = 10 * time.Second
+
+// holder describes the process behind a control socket.
+type holder struct {
+	PID      int    `json:"pid"`
+	Policies string `json:"policies"`
+	// Serving marks sluice serve, which never hands the database over.
+	Serving bool `json:"serving"`
+}
+
+// askHolder returns nil if no process answers on the database's socket.
+func askHolder(ctx context.Context, method, database string) (*holder, error) {
+	denied := func(err error) error {
+		return engine.Errorf(engine.ErrUnavailable, "cannot use the control socket of %s, which is for its owner and root: %v", database, err)
+	}
+	if err := socket.Check(database); errors.Is(err, fs.ErrPermission) {
+		return nil, denied(err)
+	} else if err != nil {
+		return nil, nil
+	}
+	transport := &http.Transport{DisableKeepAlives: true, DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
+		return socket.Dial(ctx, socket.Beside(database))
+	}}
+	limited, cancel := context.WithTimeout(ctx, holderTimeout)
+	defer cancel()
+	req, err := http.NewRequestWithContext(limited, method, "http://localhost"+holderPath, nil)
+	if err != nil {
+		return nil, err
+	}
+	var h holder
+	resp, err := transport.RoundTrip(req)
+	if err == nil {
+		defer resp.Body.Close()
+		err = json.NewDecoder(resp.Body).Decode(&h)
+	}
+	switch {
+	case err == nil:
+		return &h, nil
+	case ctx.Err() != nil:
+		return nil, ctx.Err()
+	case limited.Err() != nil:
+		return nil, engine.Errorf(engine.ErrUnavailable, "the process that holds %s does not answer: if it is suspended, resume or end it", database)
+	case errors.Is(err, fs.ErrPermission):
+		return nil, denied(err)
+	}
+	return nil, nil // the socket is stale, or its process is leaving
+}
+
+// offer serves a node on its database's control socket, until the returned
+// function has finished the calls in flight. Without handOver it never lets go.
+func offer(n *node.Node, o Options, handOver func()) (stop func() error, err error) {
+	ln, err := socket.Listen(o.DB)
+	if err != nil {
+		return nil, engine.Errorf(engine.ErrUnavailable, "cannot offer the control socket of %s: %v", o.DB, err)
+	}
+	self := holder{PID: os.Getpid(), Policies: absolute(o.Policies), Serving: handOver == nil}
+	service := server.Handler(server.Options{Service: n, Control: true})
+	return server.Start(ln, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path != holderPath {
+			service.ServeHTTP(w, r)
+			return
+		}
+		if r.Method == http.MethodDelete && handOver != nil {
+			go handOver() // it waits for this call, among others
+		}
+		_ = json.NewEncoder(w).Encode(self) // an asker that has left asks again
+	}), server.Config{Log: o.Log}).Stop, nil
+}
+
+// CheckNotServed returns an error if a server already holds the database.
+func CheckNotServed(ctx context.Context, database string) error {
+	if node.IsShared(database) {
+		return nil
+	}
+	return askUnlessServing(ctx, http.MethodGet, database)
+}
+
+func askUnlessServing(ctx context.Context, method, database string) error {
+	h, err := askHolder(ctx, method, database)
+	if h != nil && h.Serving {
+		return engine.Errorf(engine.ErrUnavailable, "another sluice serve, process %d, already holds %s: stop it, or name another database with --db", h.PID, database)
+	}
+	return err
+}
+
+// Serve is for the server. It takes the database, from a program that [Hold]s
+// it if need be, and offers the control socket until Close.
+func Serve(ctx context.Context, o Options) (Session, error) {
+	var n *node.Node
+	err := o.retryWhileLocked(ctx, func() (err error) {
+		if n, err = o.openNode(ctx, true); errors.Is(err, db.ErrLocked) {
+			if refusal := askUnlessServing(ctx, http.MethodDelete, o.DB); refusal != nil {
+				return refusal
+			}
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	if node.IsShared(o.DB) {
+		return n, nil
+	}
+	stop, err := offer(n, o, nil)
+	if err != nil {
+		return nil, errors.Join(err, n.Close())
+	}
+	return closing{n, func() error { return errors.Join(stop(), n.Close()) }}, nil
+}
+
+func absolute(path string) string {
+	if full, err := filepath.Abs(path); err == nil {
+		return full
+	}
+	return path
+}
