@@ -1,0 +1,156 @@
+package policy
+
+import (
+	"bytes"
+	"errors"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/pelletier/go-toml/v2"
+	"github.com/rogpeppe/go-internal/txtar"
+
+	"github.com/sluice/sluice/engine"
+)
+
+// FuzzParse holds the tree built here against go-toml's own decoder.
+func FuzzParse(f *testing.F) {
+	corpus, err := txtar.ParseFile(badFiles)
+	if err != nil {
+		f.Fatal(err)
+	}
+	for _, file := range corpus.Files {
+		f.Add(file.Data[:bytes.LastIndex(file.Data, []byte("\n#"))])
+	}
+	for _, c := range edits {
+		f.Add([]byte(c.text))
+	}
+	located := regexp.MustCompile(`^p\.toml:[1-9][0-9]*: [^\x00-\x1f]+$`)
+	f.Fuzz(func(t *testing.T, text []byte) {
+		_, err := Parse("p.toml", text)
+		notTOML := toml.Unmarshal(bytes.TrimPrefix(text, []byte(byteOrderMark)), new(map[string]any))
+		switch {
+		case err == nil && notTOML != nil:
+			t.Fatalf("accepted a file that is not TOML: %v", notTOML)
+		case err == nil:
+		case !errors.Is(err, engine.ErrInvalid) || !located.MatchString(err.Error()):
+			t.Fatalf("bad error: %q", err)
+		case notTOML == nil && strings.Contains(err.Error(), `" is already defined on line`):
+			t.Fatalf("refused valid TOML: %v", err)
+		}
+	})
+}
+
+// FuzzApply sets one field of each limit of a valid file, removes each limit,
+// and adds one beside each.
+func FuzzApply(f *testing.F) {
+	for i, c := range edits {
+		f.Add([]byte(c.text), uint8(i), []string{"7", "", "ring", "90s"}[i%4])
+		f.Add([]byte(byteOrderMark+strings.ReplaceAll(c.text, "\n", "\r\n")), uint8(i), "x\"\x7f\n")
+	}
+	f.Fuzz(func(t *testing.T, text []byte, field uint8, typed string) {
+		limits, err := Parse("p.toml", text)
+		if err != nil {
+			return
+		}
+		names := FieldNames("")
+		for i, l := range limits {
+			checkSet(t, text, limits, i, engine.Attr{Name: names[int(field)%len(names)], Value: typed})
+			if len(limits) > 1 {
+				_, left := applied(t, text, engine.Edit{Op: engine.EditRemove, Limit: l.Name})
+				checkLimits(t, left, slices.Delete(slices.Clone(limits), i, i+1))
+			}
+			added := engine.Limit{Name: l.Policy() + ".é", Kind: engine.Ring}
+			if all := append(slices.Clone(limits), added); engine.ValidateLimits(all) == nil {
+				out, got := applied(t, text, engine.Edit{Op: engine.EditAdd, Limit: added.Name, Fields: engine.Attrs{{Name: "kind", Value: "ring"}}})
+				checkLimits(t, got, all)
+				if gone := lost(text, out); len(gone) > 0 {
+					t.Fatalf("adding a limit changed %q", gone)
+				}
+			}
+		}
+	})
+}
+
+func checkSet(t *testing.T, text []byte, limits []engine.Limit, i int, field engine.Attr) {
+	want := slices.Clone(limits)
+	if SetField(&want[i], field.Name, field.Value) != nil || want[i].Validate() != nil {
+		return
+	}
+	out, got := applied(t, text, engine.Edit{Op: engine.EditSet, Limit: limits[i].Name, Fields: engine.Attrs{field}})
+	checkLimits(t, got, want)
+
+	d, _ := parseDocument("p.toml", text)
+	policy, limit, _ := strings.Cut(limits[i].Name, ".")
+	old := d.root.get("limits").get(policy).get(limit).get(field.Name)
+	gone := lost(text, out)
+	switch {
+	case render(limits[i], field.Name, "") == render(want[i], field.Name, ""):
+		if !bytes.Equal(out, text) {
+			t.Fatalf("an edit without effect gave\n%s", out)
+		}
+	case field.Name == "kind" || field.Value == "": // these remove statements
+	case old == nil && len(gone) > 0:
+		t.Fatalf("adding %s changed %q", field.Name, gone)
+	case old != nil && (!bytes.HasPrefix(out, text[:old.start]) || !bytes.HasSuffix(out, text[old.end:])):
+		t.Fatalf("more than the value of %s differs in\n%s", field.Name, out)
+	}
+}
+
+func applied(t *testing.T, text []byte, e engine.Edit) ([]byte, []engine.Limit) {
+	out, err := Apply("p.toml", text, e)
+	if err != nil {
+		t.Fatalf("%+v: %v", e, err)
+	}
+	if err := toml.Unmarshal(bytes.TrimPrefix(out, []byte(byteOrderMark)), new(map[string]any)); err != nil {
+		t.Fatalf("%+v gave a file that is not TOML: %v\n%s", e, err, out)
+	}
+	limits, _ := Parse("p.toml", out)
+	return out, limits
+}
+
+func checkLimits(t *testing.T, got, want []engine.Limit) {
+	byName := func(limits []engine.Limit) map[string]engine.Limit {
+		named := map[string]engine.Limit{}
+		for _, l := range limits {
+			l.Per = append([]string{}, l.Per...)
+			named[l.Name] = l
+		}
+		return named
+	}
+	if !reflect.DeepEqual(byName(got), byName(want)) {
+		t.Fatalf("got  %+v\nwant %+v", got, want)
+	}
+}
+
+// lost returns what is left of a without what it shares with b at either end.
+func lost(a, b []byte) []byte {
+	for len(a) > 0 && len(b) > 0 && a[0] == b[0] {
+		a, b = a[1:], b[1:]
+	}
+	for len(a) > 0 && len(b) > 0 && a[len(a)-1] == b[len(b)-1] {
+		a, b = a[:len(a)-1], b[:len(b)-1]
+	}
+	return a
+}
+
+func FuzzDuration(f *testing.F) {
+	for _, text := range []string{"250ms", "90s", "1h30m", "7d", "1.5d2h", "60", ".5", "1 H", "36500d", "1d5", "1d-1s", "+1s"} {
+		f.Add(text)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		d, err := engine.ParseDuration(text)
+		if err != nil {
+			if !errors.Is(err, engine.ErrInvalid) {
+				t.Fatalf("bad error: %v", err)
+			}
+			return
+		}
+		again, err := engine.ParseDuration(d.String())
+		if d < 0 || d > 36500*engine.Day || d%engine.Millisecond != 0 || err != nil || again != d {
+			t.Fatalf("%q is %d, written %s, and read back as %d, %v", text, d, d, again, err)
+		}
+	})
+}

@@ -1,0 +1,158 @@
+package scenario
+
+import (
+	"bytes"
+	"encoding/xml"
+	"errors"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/sluice/sluice/engine"
+)
+
+func parse(t *testing.T, text string) *Scenario {
+	t.Helper()
+	s, err := Parse("s", strings.NewReader(text))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return s
+}
+
+func TestWordsAreQuotedAsInAShell(t *testing.T) {
+	for text, want := range map[string][]string{
+		`a="b c" 'd"e' f\ g`:     {"a=b c", `d"e`, "f g"},
+		`"a\b" "c\"d\\" '\'`:     {`a\b`, `c"d\`, `\`},
+		`a#b '#c' "" #d 'e`:      {"a#b", "#c", ""},
+		`a='=>' b=\=\> c=>allow`: {"a==>", "b==>", "c"},
+		"a=$HOME\t日本 => ok # =>": {"a=$HOME", "日本"},
+	} {
+		if got := parse(t, "0s "+text).steps[0].args; !slices.Equal(got, want) {
+			t.Errorf("%s: got %q, want %q", text, got, want)
+		}
+	}
+}
+
+func TestTimesCountFromTheStartOrThePreviousLine(t *testing.T) {
+	var got []string
+	for _, st := range parse(t, "\uFEFF# caf\xe9\r\n5 a\r\n\r\n+1.5s sluice b\r\n1m c\r\n+1d d").steps {
+		got = append(got, st.at.String()+" "+st.args[0])
+	}
+	if want := []string{"5s a", "6.5s b", "1m c", "1d1m d"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+var badLines = map[string]string{
+	"take usage agent=a":              "starts with a time",
+	"9s take":                         "before the previous line's 10s: write +9s",
+	"+36500d take":                    "100 years",
+	"+1s":                             "a time and a command",
+	"=> allow":                        "a time and a command",
+	`+0s take a="b`:                   "not closed",
+	`+0s take \`:                      "one line",
+	"+0s take -> allow":               "write => before",
+	"+0s take; take":                  "shell",
+	"+0s take a=\xff":                 "UTF-8",
+	"+0s take\r+0s take":              "carriage return",
+	"+0s take =>":                     "nothing follows",
+	"+0s take => allow => deny":       "two =>",
+	"+0s take => allowed":             "did you mean allow?",
+	"+0s take => deny retry-after=1s": "did you mean retry_after?",
+	"+0s take => deny retry_after=1x": "not a duration",
+	"+0s take => deny remaining=-1":   "neither a count nor none",
+	"+0s take => deny code=":          "empty",
+	"+0s take => deny message=a b":    "in quotes",
+	"+0s take => deny message=“a”":    "curly",
+	"+0s take => error code=cost":     `error has no field "code"`,
+	strings.Repeat("x", maxLineBytes): "longer than 64 KiB",
+}
+
+func TestParseNamesLineAndCause(t *testing.T) {
+	for line, want := range badLines {
+		_, err := Parse("s", strings.NewReader("10s take\n"+line+"\n"))
+		if !errors.Is(err, engine.ErrInvalid) || !strings.HasPrefix(err.Error(), "s:2: ") || !strings.Contains(err.Error(), want) {
+			t.Errorf("%.40q: got %v, want %q", line, err, want)
+		}
+	}
+}
+
+func TestExpectations(t *testing.T) {
+	allowed := observe(&engine.Decision{Allowed: true}, nil)
+	denied := observe(&engine.Decision{
+		Denial:    engine.Denial{Code: "ring", Limit: "a.b", Message: "too many", RetryAfter: 90*engine.Second - 1},
+		Remaining: engine.Count{Present: true},
+	}, nil)
+	failed := observe(nil, errors.New("no such policy"))
+	for _, c := range []struct {
+		got        expectation
+		met, unmet []string
+	}{
+		{allowed, []string{"allow", "Allow remaining=none code=none"}, []string{"deny", "ok", "error", "allow remaining=0"}},
+		{
+			denied,
+			[]string{"deny", `deny code=ring limit=a.b message="too many" remaining=00 retry_after=90`},
+			[]string{"allow", "deny code=window", "deny limit=a", "deny message=too", "deny remaining=none", "deny retry_after=89999ms"},
+		},
+		{failed, []string{"error", "error message=such"}, []string{"deny", "error message=limit"}},
+		{observe(nil, nil), []string{"ok"}, []string{"allow", "error"}},
+	} {
+		for _, text := range slices.Concat(c.met, c.unmet) {
+			want, err := parseExpectation(text)
+			if err != nil || want.metBy(c.got) != slices.Contains(c.met, text) {
+				t.Errorf("%q against %q: wrong outcome (%v)", text, c.got, err)
+			}
+		}
+	}
+}
+
+func TestJUnitIsWellFormedWhateverTheText(t *testing.T) {
+	var text bytes.Buffer
+	err := WriteJUnit(&text, []Report{
+		{Name: "a", Checks: []Check{{Line: 1, Passed: true}, {Line: 2, Text: "<&\x1b", Expected: "allow", Got: "deny"}}},
+		{Name: "b", Problem: "unreadable"},
+	})
+	var got junitSuites
+	if err := errors.Join(err, xml.Unmarshal(text.Bytes(), &got)); err != nil {
+		t.Fatal(err)
+	}
+	if got.junitCounts != (junitCounts{3, 2}) || got.Suites[0].Cases[1].Failure.Message != "expected allow, got deny" {
+		t.Errorf("unexpected report:\n%s", &text)
+	}
+}
+
+// FuzzParse checks that an error has its place, that time never goes back, and
+// that quoting the words that were read gives the same words.
+func FuzzParse(f *testing.F) {
+	f.Add("0s take a='b c' \"d\\\"\" => deny message=\"x y\" retry_after=1m # c\r\n+1h set a.b cap=1\n")
+	for line := range badLines {
+		f.Add(line[:min(len(line), 100)])
+	}
+	located := regexp.MustCompile(`^s:[1-9][0-9]*: .`)
+	f.Fuzz(func(t *testing.T, text string) {
+		s, err := Parse("s", strings.NewReader(text))
+		if err != nil {
+			if !errors.Is(err, engine.ErrInvalid) || !located.MatchString(err.Error()) {
+				t.Fatalf("bad error: %v", err)
+			}
+			return
+		}
+		var now engine.Duration
+		for _, st := range s.steps {
+			if st.at < now || len(st.args) == 0 {
+				t.Fatalf("bad step %+v after %v", st, now)
+			}
+			now = st.at
+			var quoted string
+			for _, arg := range st.args {
+				quoted += " '" + strings.ReplaceAll(arg, "'", `'\''`) + "'"
+			}
+			if again, rest, err := splitWords(quoted); err != nil || rest != "" || !reflect.DeepEqual(again, st.args) {
+				t.Fatalf("%q read back as %q, %v", st.args, again, err)
+			}
+		}
+	})
+}

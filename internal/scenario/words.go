@@ -1,0 +1,61 @@
+package scenario
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+const arrow = "=>"
+
+// splitWords reads words with a POSIX shell's quoting, and no expansion. It
+// stops at an unquoted arrow or comment, and returns the line from there on.
+func splitWords(line string) (words []string, rest string, err error) {
+	var word strings.Builder
+	var quote rune // the one that is open
+	inWord := false
+	endWord := func() {
+		if inWord {
+			words = append(words, word.String())
+		}
+		word.Reset()
+		inWord = false
+	}
+	for rest = line; rest != ""; {
+		r, size := utf8.DecodeRuneInString(rest)
+		switch next := rest[size:]; {
+		case quote != 0 && r == quote:
+			quote = 0
+		case r == '\\' && next == "" && quote == 0:
+			return nil, "", errors.New("the line ends in a backslash: write the whole command on one line")
+		case r == '\\' && (quote == 0 || quote == '"' && next != "" && strings.Contains("\"\\$`", next[:1])):
+			escaped, more := utf8.DecodeRuneInString(next)
+			word.WriteRune(escaped)
+			size, inWord = size+more, true
+		case quote != 0:
+			word.WriteRune(r)
+		case r == '"' || r == '\'':
+			quote, inWord = r, true
+		case r == '#' && !inWord, strings.HasPrefix(rest, arrow):
+			endWord()
+			return words, rest, nil
+		case unicode.IsSpace(r):
+			endWord()
+		case strings.ContainsRune(";&|<>", r):
+			return nil, "", fmt.Errorf("%q would mean something to a shell: quote it, or write %s before an expectation", r, arrow)
+		case strings.ContainsRune("“”", r):
+			return nil, "", fmt.Errorf(`%q is a curly quote: use straight quotes (")`, r)
+		default:
+			word.WriteRune(r)
+			inWord = true
+		}
+		rest = rest[size:]
+	}
+	if quote != 0 {
+		return nil, "", fmt.Errorf("the quote %c is not closed", quote)
+	}
+	endWord()
+	return words, "", nil
+}
