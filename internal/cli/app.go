@@ -39,6 +39,9 @@ type app struct {
 	readOnly  bool
 	sync      time.Duration
 	maxKeys   int
+
+	// simulation is set while the command is a line of a scenario.
+	simulation *simulation
 }
 
 // dbPath returns --db, which defaults to a file beside the policies.

@@ -35,6 +35,7 @@ func commandGroups() []commandGroup {
 			newApply,
 		}},
 		{"Try policies out", []maker{
+			newTest,
 			newReplay,
 		}},
 		{"Look after the database", []maker{

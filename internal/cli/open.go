@@ -11,6 +11,9 @@ import (
 // withService calls use with the limiter that the global flags name, attached
 // or embedded, and lets go of it afterwards.
 func (a *app) withService(ctx context.Context, use func(engine.Service) error) error {
+	if a.simulation != nil {
+		return use(a.simulation.limiter)
+	}
 	return engine.Errorf(engine.ErrUnavailable, "this build cannot open a limiter")
 }
 

@@ -14,6 +14,10 @@ import (
 // print writes a command's result: as one line of JSON under --json, and
 // otherwise as text writes it.
 func (a *app) print(result any, text func(w io.Writer)) error {
+	if a.simulation != nil {
+		a.simulation.result = result
+		return nil
+	}
 	if a.json {
 		return writeJSON(a.Stdout, result)
 	}

@@ -39,14 +39,9 @@ Exit codes: 0 allowed or done, 1 denied or a failed expectation, 2 bad usage or 
   sluice init                        write a starter policies.toml
   sluice take usage agent=billing    ask for room`,
 		Version:           version(a.Version),
-		SilenceErrors:     true,
-		SilenceUsage:      true,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return a.readEnv(cmd.Flags()) },
 	}
-	root.SetIn(a.Stdin)
-	root.SetOut(a.Stdout)
-	root.SetErr(a.Stderr)
-	root.SetFlagErrorFunc(suggestFlag)
+	a.connect(root)
 	a.addGlobalFlags(root.PersistentFlags())
 	for _, group := range commandGroups() {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title + ":"})
@@ -58,6 +53,15 @@ Exit codes: 0 allowed or done, 1 denied or a failed expectation, 2 bad usage or 
 	}
 	classifyErrors(root)
 	return root
+}
+
+// connect gives a root command the process's streams, and leaves errors to the caller.
+func (a *app) connect(root *cobra.Command) {
+	root.SilenceErrors, root.SilenceUsage = true, true
+	root.SetIn(a.Stdin)
+	root.SetOut(a.Stdout)
+	root.SetErr(a.Stderr)
+	root.SetFlagErrorFunc(suggestFlag)
 }
 
 func version(release string) string {

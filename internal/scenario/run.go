@@ -9,9 +9,9 @@ import (
 // A Shell runs one command line. The decision is nil unless the command made one.
 type Shell func(args []string) (*engine.Decision, error)
 
-// ErrNoSuchCommand marks a [Shell]'s error for a line that it did not even try.
+// ErrNotRunnable marks a [Shell]'s error for a line that it did not even try.
 // It meets no expectation, so a typo cannot pass for the error that was expected.
-var ErrNoSuchCommand = errors.New("cannot be run in a scenario")
+var ErrNotRunnable = errors.New("cannot be run in a scenario")
 
 // Report is the outcome of one scenario.
 type Report struct {
@@ -67,7 +67,7 @@ func (s *Scenario) Run(clock *engine.ManualClock, shell Shell) Report {
 		if st.want != nil {
 			report.Problem = ""
 			check.Expected = st.want.String()
-			check.Passed = st.want.metBy(got) && !errors.Is(err, ErrNoSuchCommand)
+			check.Passed = st.want.metBy(got) && !errors.Is(err, ErrNotRunnable)
 		}
 		if !check.Passed {
 			if check.Got = got.String(); err != nil {

@@ -1,0 +1,70 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/internal/scenario"
+	"github.com/sluice/sluice/internal/spell"
+)
+
+// simulation stands in for the outside world while a command runs as a line of a scenario.
+type simulation struct {
+	limiter engine.Service
+	// result is what the command would have printed.
+	result any
+}
+
+// scenarioShell runs the real commands on limiter. Each line builds just the
+// command that it names, which keeps long scenarios quick.
+func scenarioShell(ctx context.Context, limiter engine.Service) scenario.Shell {
+	commands := map[string]maker{}
+	for _, build := range []maker{
+		newTake, newPeek, newRelease, newRenew, newRefund, newStatus, newLs, newHistory,
+		newSet, newLimit, newOverride, newReset, newUndo, newConfirm, newApply,
+	} {
+		commands[build(new(app)).Name()] = build
+	}
+	return func(args []string) (*engine.Decision, error) {
+		build := commands[args[0]]
+		if build == nil {
+			names := slices.Sorted(maps.Keys(commands))
+			return nil, fmt.Errorf("%.40q %w%s", args[0], scenario.ErrNotRunnable, spell.Choices(args[0], names))
+		}
+		a := &app{
+			Process:    Process{Stdin: strings.NewReader(""), Stdout: io.Discard, Stderr: io.Discard, Getenv: func(string) string { return "" }},
+			simulation: &simulation{limiter: limiter},
+		}
+		root := &cobra.Command{Use: "sluice", CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true}}
+		root.PersistentPreRunE = refuseWait
+		a.connect(root)
+		root.PersistentFlags().Bool("json", false, "")
+		root.AddCommand(build(a))
+		root.SetArgs(args)
+		if err := root.ExecuteContext(ctx); err != nil && !errors.Is(err, exitDenied) {
+			return nil, err
+		}
+		switch result := a.simulation.result.(type) {
+		case engine.Decision:
+			return &result, nil
+		case engine.Explanation:
+			return &result.Decision, nil
+		}
+		return nil, nil
+	}
+}
+
+func refuseWait(cmd *cobra.Command, _ []string) error {
+	if cmd.Flags().Changed("wait") {
+		return fmt.Errorf("--wait %w, where only the lines move the clock: ask again on a line with a later time", scenario.ErrNotRunnable)
+	}
+	return nil
+}
