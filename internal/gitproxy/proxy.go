@@ -12,14 +12,13 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/sluice/sluice/client"
 	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/internal/api"
 	"github.com/sluice/sluice/internal/identity"
-	"github.com/sluice/sluice/internal/show"
 )
 
 const (
@@ -131,16 +130,7 @@ func (p *proxy) admit(w http.ResponseWriter, r *http.Request, class class) (*cli
 		}
 		http.Error(w, fmt.Sprintf("the limiter could not decide on this %s; its log says why", class), http.StatusServiceUnavailable)
 	case !decision.Allowed:
-		refuse(w, class, decision.Denial)
+		api.Deny(w, &decision)
 	}
 	return slot, err == nil && decision.Allowed
-}
-
-func refuse(w http.ResponseWriter, class class, denial engine.Denial) {
-	reason := fmt.Sprintf("%s refused by %s: %s", class, denial.Limit, show.Text(cmp.Or(denial.Message, string(denial.Code))))
-	if denial.RetryAfter > 0 {
-		w.Header().Set("Retry-After", strconv.FormatInt(denial.RetryAfter.In(engine.Second), 10))
-		reason += "; retry in " + show.Wait(denial.RetryAfter)
-	}
-	http.Error(w, reason, http.StatusTooManyRequests)
 }

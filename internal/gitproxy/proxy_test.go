@@ -210,8 +210,7 @@ func TestRefusalNeverReachesTheUpstream(t *testing.T) {
 			t.Fatal(err)
 		}
 		resp, text := r.do(http.MethodPost, "/app.git/git-upload-pack", nil, strings.NewReader(bodies["v2 "+policy].text)) //nolint:bodyclose // do closes it
-		want := fmt.Sprintf("%s refused by %[1]s.per-client: too many at once; retry in 30s\n", policy)
-		if resp.StatusCode != http.StatusTooManyRequests || resp.Header.Get("Retry-After") != "30" || text != want {
+		if resp.StatusCode != http.StatusTooManyRequests || resp.Header.Get("Retry-After") != "30" || text != "too many at once\n" {
 			t.Errorf("%s %v %q", resp.Status, resp.Header, text)
 		}
 	}
