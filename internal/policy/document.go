@@ -269,6 +269,7 @@ var syntaxFixes = []struct {
 	{regexp.MustCompile(`\x{FFFD}`), "save the file as UTF-8"},
 	{regexp.MustCompile(`\r.`), "save the file with LF or CRLF line endings"},
 	{regexp.MustCompile(`^(<<<<<<<|=======|>>>>>>>)`), "resolve the merge conflict"},
+	{regexp.MustCompile("^```"), "remove the Markdown fence"},
 	{regexp.MustCompile(`[“”‘’]`), `use straight quotes (")`},
 	{regexp.MustCompile(`[\x{A0}\x{200B}\x{FEFF}]`), "retype the line, which holds an invisible character"},
 	{regexp.MustCompile(`^(//|;)`), "start a comment with #"},
@@ -282,12 +283,12 @@ var syntaxFixes = []struct {
 
 func (d *document) syntaxError(at int, cause string) error {
 	start := d.lineStart(at)
-	line := fmt.Sprintf("%.100s", strings.Trim(string(d.text[start:d.lineEnd(start)]), " \t\r\n"))
+	line := fmt.Sprintf("%.4000s", strings.Trim(string(d.text[start:d.lineEnd(start)]), " \t\r\n"))
 	var fix string
 	for _, candidate := range syntaxFixes {
 		if fix = candidate.fix; candidate.line.MatchString(line) {
 			break
 		}
 	}
-	return d.errorAt(at, "`%s` is not valid TOML (%s): %s", line, cause, fix)
+	return d.errorAt(at, "`%.100s` is not valid TOML (%s): %s", line, cause, fix)
 }
