@@ -2,10 +2,12 @@ package cli
 
 import (
 	"context"
-	"os"
+	"fmt"
 	"strings"
 
 	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/internal/api"
+	"github.com/sluice/sluice/internal/attach"
 )
 
 // withService calls use with the limiter that the global flags name, attached
@@ -14,7 +16,32 @@ func (a *app) withService(ctx context.Context, use func(engine.Service) error) e
 	if a.simulation != nil {
 		return use(a.simulation.limiter)
 	}
-	return engine.Errorf(engine.ErrUnavailable, "this build cannot open a limiter")
+	options, err := a.attachOptions()
+	if err != nil {
+		return err
+	}
+	session, err := attach.Once(ctx, options)
+	if err != nil {
+		return err
+	}
+	err = use(session)
+	if closeErr := session.Close(); closeErr != nil {
+		return closeErr // what use printed may not have been stored
+	}
+	return err
+}
+
+// attachOptions names the limiter as the global flags do.
+func (a *app) attachOptions() (options attach.Options, err error) {
+	options = attach.Options{
+		Policies: a.policies, PoliciesImplied: a.policies == "policies.toml", DB: a.dbPath(),
+		Server: a.server, ReadOnly: a.readOnly, Sync: a.sync, MaxKeys: a.maxKeys,
+		Warn: func(message string) { fmt.Fprintln(a.Stderr, "sluice:", safeLines(message)) },
+	}
+	if a.server != "" {
+		options.Token, err = a.token()
+	}
+	return options, err
 }
 
 // token returns the secret for --server. No flag takes it, since other users
@@ -23,9 +50,9 @@ func (a *app) token() (string, error) {
 	if a.tokenFile == "" {
 		return strings.TrimSpace(a.Getenv("SLUICE_TOKEN")), nil
 	}
-	text, err := os.ReadFile(a.tokenFile)
+	tokens, err := api.ReadTokens(a.tokenFile)
 	if err != nil {
-		return "", invalid("--token-file: %v", err)
+		return "", fmt.Errorf("--token-file: %w", err)
 	}
-	return strings.TrimSpace(string(text)), nil
+	return tokens[0], nil
 }
