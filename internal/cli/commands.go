@@ -11,6 +11,7 @@ func commandGroups() []commandGroup {
 		{"Start", []maker{
 			newInit,
 			newCheck,
+			newServe,
 		}},
 		{"Ask for room", []maker{
 			newTake,
@@ -23,6 +24,7 @@ func commandGroups() []commandGroup {
 		{"Look", []maker{
 			newStatus,
 			newLs,
+			newTail,
 			newHistory,
 		}},
 		{"Change", []maker{

@@ -27,6 +27,11 @@ type ForwardAuth struct {
 
 // Validate checks the names.
 func (f ForwardAuth) Validate() error {
+	for i, name := range f.Address {
+		if slices.Contains(f.Address[:i], name) {
+			return engine.Errorf(engine.ErrInvalid, "--auth-address: %.80q is given twice", name)
+		}
+	}
 	for _, attr := range f.Headers {
 		switch {
 		case !httpguts.ValidHeaderFieldName(attr.Value):

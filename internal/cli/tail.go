@@ -1,0 +1,110 @@
+package cli
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/internal/api"
+	"github.com/sluice/sluice/internal/attach"
+	"github.com/sluice/sluice/internal/show"
+	"github.com/sluice/sluice/internal/spell"
+)
+
+func newTail(a *app) *cobra.Command {
+	var query engine.EventQuery
+	cmd := &cobra.Command{
+		Use:   "tail [POLICY] [k=v...]",
+		Short: "Print decisions as they are made",
+		Long: `Print decisions as they are made, until Ctrl-C. A reader that cannot keep up
+loses lines and is told so on standard error; it never slows the limiter.
+What --json writes, 'sluice replay' reads.`,
+		Example: `  sluice tail
+  sluice tail payment invoice=42 --denied
+  sluice tail --json > traffic.jsonl`,
+		ValidArgsFunction: a.completeRequest,
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			if query.Policy, query.Match, err = optionalNameAndPairs(args); err != nil {
+				return err
+			}
+			if query.Count < 0 || query.Count > engine.MaxPage {
+				return invalid("--lines is from 0 to %s", show.Count(engine.MaxPage))
+			}
+			options, err := a.attachOptions()
+			if err != nil {
+				return err
+			}
+			ctx, stop := untilSignal(cmd.Context())
+			defer stop()
+			context.AfterFunc(ctx, stop) // a second signal ends a write that is blocked
+			// Holding the database, if nobody does, brings other commands' calls here.
+			limiter, err := attach.Hold(ctx, options)
+			if err != nil {
+				return err
+			}
+			return errors.Join(a.tail(ctx, limiter, query), limiter.Close())
+		},
+	}
+	cmd.Flags().BoolVar(&query.Denied, "denied", false, "print only denials, shadow ones included")
+	cmd.Flags().IntVarP(&query.Count, "lines", "n", 0, "start with the last `N` calls")
+	return cmd
+}
+
+func (a *app) tail(ctx context.Context, limiter engine.Inspector, query engine.EventQuery) error {
+	if err := checkPolicyExists(ctx, limiter, query.Policy); err != nil {
+		return err
+	}
+	if isTerminal(a.Stderr) {
+		fmt.Fprintln(a.Stderr, "sluice: waiting for calls; Ctrl-C stops")
+	}
+	out := bufio.NewWriter(a.Stdout)
+	return api.Follow(ctx, limiter, query, func(page engine.EventPage) error {
+		if page.Lost > 0 {
+			fmt.Fprintf(a.Stderr, "sluice: lost %s, which came faster than they were read\n", show.Plural(int64(page.Lost), "call"))
+		}
+		for _, event := range page.Events {
+			if !a.json {
+				writeEvent(out, event)
+			} else if err := writeJSON(out, event); err != nil {
+				return err
+			}
+		}
+		return out.Flush()
+	})
+}
+
+// checkPolicyExists keeps a misspelt name from looking like a quiet policy.
+func checkPolicyExists(ctx context.Context, limiter engine.Inspector, policy string) error {
+	status, err := limiter.Status(ctx)
+	var policies []string
+	for _, limit := range status.Limits {
+		policies = append(policies, limit.Policy())
+	}
+	if err != nil || policy == "" || slices.Contains(policies, policy) {
+		return err
+	}
+	return engine.Errorf(engine.ErrNotFound, "no policy is named %.140q%s", policy, spell.Choices(policy, policies))
+}
+
+func writeEvent(w io.Writer, e engine.Event) {
+	when := e.Time.Local().Format("15:04:05.000")
+	if e.Decision == nil {
+		fmt.Fprintln(w, when, e.Action, show.Text(e.ID))
+		return
+	}
+	words := []string{when, show.Text(e.Policy)}
+	if len(e.Attrs) > 0 {
+		words = append(words, e.Attrs.String())
+	}
+	if e.Cost != 1 {
+		words = append(words, fmt.Sprint("--cost ", e.Cost))
+	}
+	writeDecision(w, strings.Join(words, " ")+"  ", *e.Decision)
+}
