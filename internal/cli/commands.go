@@ -41,7 +41,10 @@ func commandGroups() []commandGroup {
 			newReplay,
 		}},
 		{"Look after the database", []maker{
-			// backup, restore, doctor, compact
+			newBackup,
+			newRestore,
+			newDoctor,
+			newCompact,
 		}},
 	}
 }
