@@ -105,10 +105,12 @@ func resetKey(f frame, limit string, key engine.Attrs) {
 
 func releaseLease(f frame, u engine.Usage, lease engine.Lease) {
 	revoke := engine.Revoke{ID: lease.ID, Author: f.author("")}
+	command := newCommand(f, "release", "--force").operand(lease.ID)
 	change(func(ctx context.Context, s engine.Service) (engine.Change, error) { return s.Revoke(ctx, revoke) }).ask(f, question{
 		title: "Release a lease",
 		text: fmt.Sprintf("Release lease %s, which %s has held under %s for %s?\nIts slot comes free, even if its work goes on. This cannot be undone.",
 			show.Text(lease.ID), keyName(u.Key), u.Limit, show.Wait(lease.Age)),
+		command: command,
 	})
 }
 
@@ -167,7 +169,8 @@ func undo(f frame) {
 				undo := engine.Undo{Change: next.ID, Author: f.author("")}
 				change(func(ctx context.Context, s engine.Service) (engine.Change, error) { return s.Undo(ctx, undo) }).ask(f, question{
 					title: title, text: fmt.Sprintf("Undo %s?\n%s", show.Text(next.Summary), show.Text(byWhom(*next))),
-					detail: diffLines(next.Diff), command: newCommand(f, "undo"),
+					detail:  append([]draw.Line{draw.Muted.Text("This is the change that will be taken back:")}, changedLines(next.Diff)...),
+					command: newCommand(f, "undo"),
 				})
 			}
 		}

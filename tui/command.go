@@ -44,6 +44,16 @@ func (c command) attrs(attrs engine.Attrs) command {
 	return c
 }
 
+// operand adds a last argument that came from a stranger, and so may look like a flag.
+func (c command) operand(word string) command {
+	if strings.HasPrefix(word, "-") {
+		c.words, c.reach = slices.Concat(c.words, c.reach, []string{"--"}), nil
+	}
+	word = c.quote(word)
+	c.words = append(c.words, word)
+	return c
+}
+
 // flag adds a flag, unless its value is empty.
 func (c command) flag(name, value string) command {
 	if value != "" {

@@ -140,7 +140,9 @@ func (d *denials) drawRanking(width, height int) []draw.Line {
 	}
 	keyWidth := 16
 	for _, r := range d.ranks.items {
-		if r.key != nil {
+		if r.key == nil {
+			keyWidth = max(keyWidth, draw.Plain.Text(r.Limit).Width())
+		} else {
 			keyWidth = max(keyWidth, keyValues(r.key.Key).Width()+2)
 		}
 	}
@@ -158,7 +160,8 @@ func (d *denials) drawRanking(width, height int) []draw.Line {
 			tone, shadow = draw.Special, draw.Special.Text("shadow")
 		}
 		if r.key == nil {
-			return draw.Marked(selected, draw.Words(draw.Strong.Text(r.Limit), shadow, spread(r.LimitDenials)), width)
+			name := draw.Strong.Text(r.Limit).Fit(table.Width(0))
+			return draw.Marked(selected, draw.Join(draw.Space(2), name, draw.Facts(shadow, spread(r.LimitDenials))), width)
 		}
 		share := draw.Fraction(r.key.Denied, r.Denied)
 		return table.Row(selected, draw.Cat(draw.Space(2), keyValues(r.key.Key)), draw.Bar(share, table.Width(1), tone),
@@ -177,8 +180,7 @@ func spread(l engine.LimitDenials) draw.Line {
 	case 2*l.DeniedKeys > l.Keys:
 		verdict = draw.Bad.Text("most keys are hit")
 	}
-	return draw.Facts(draw.Cat(draw.Space(1), verdict), draw.Muted.Textf("%s of %s denied", show.Count(l.DeniedKeys), show.Plural(l.Keys, "key")),
-		draw.Muted.Textf("%.0f%% of calls", 100*draw.Fraction(l.Denied, l.Calls)))
+	return draw.Facts(verdict, draw.Muted.Textf("%s of %s, %.0f%% of calls", show.Count(l.DeniedKeys), show.Plural(l.Keys, "key"), 100*draw.Fraction(l.Denied, l.Calls)))
 }
 
 func (d *denials) drawFeed(width, height int) []draw.Line {

@@ -2,6 +2,7 @@ package tui
 
 import (
 	"slices"
+	"strings"
 
 	tea "charm.land/bubbletea/v2"
 
@@ -20,16 +21,16 @@ func commandLines(c command, width int) []draw.Line {
 		return nil
 	}
 	// Lines may break only between words, or a flag would lose its dashes.
+	var words []draw.Line
+	for _, word := range c.words {
+		words = append(words, draw.Cool.Text(word))
+	}
 	lines := []draw.Line{draw.Muted.Text("$")}
-	for i, word := range slices.Concat(c.words, c.reach) {
-		text := draw.Cool.Text(word)
-		if i >= len(c.words) {
-			text = text.In(draw.Muted)
-		}
-		if last := lines[len(lines)-1]; last.Width()+1+text.Width() > width && i > 0 {
+	for i, word := range append(words, draw.Muted.Text(strings.Join(c.reach, " "))) {
+		if last := lines[len(lines)-1]; last.Width()+1+word.Width() > width && i > 0 && word != nil {
 			lines = append(lines, draw.Space(1))
 		}
-		lines[len(lines)-1] = draw.Words(lines[len(lines)-1], text)
+		lines[len(lines)-1] = draw.Words(lines[len(lines)-1], word)
 	}
 	return lines
 }
@@ -100,6 +101,7 @@ func (b *filterBar) typed(f frame, msg tea.Msg) {
 }
 
 func (b *filterBar) drawOver(f frame, under []draw.Line) []draw.Line {
-	bar := draw.Marked(true, draw.Words(draw.Accent.Text("filter /"), b.draw(f.width-11, true)), f.width)
+	width := max(f.width/2, min(f.width, 30)) // the count of matches stays in view
+	bar := draw.Marked(true, draw.Words(draw.Accent.Text("filter /"), b.draw(width-11, true)), width)
 	return draw.Over(under, []draw.Line{bar}, 0, f.height-1)
 }

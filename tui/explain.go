@@ -8,8 +8,9 @@ import (
 	"github.com/sluice/sluice/engine"
 )
 
-// stranger fills in an attribute that the key lacks and no recent call supplies.
-const stranger = "(anyone new)"
+// stranger fills in an attribute that the key lacks, such as the payer of an
+// invoice. A real payer would bring along limits that are not the invoice's.
+const stranger = "(new)"
 
 // explain tells what a call with one key would meet, and why.
 type explain struct {
@@ -61,7 +62,7 @@ func (e *explain) load(f frame) query {
 	})
 }
 
-// completed fills in what the subject lacks from its latest call, if there is one.
+// completed fills in what the subject lacks. The cost is that of its latest call, if there is one.
 func completed(s engine.Status, subject engine.Request, latest []engine.Event) *engine.Request {
 	like := engine.Event{Cost: 1}
 	for _, l := range s.Limits {
@@ -77,14 +78,9 @@ func completed(s engine.Status, subject engine.Request, latest []engine.Event) *
 		request.Cost = max(like.Cost, 1)
 	}
 	for _, name := range policyAttrs(s, subject.Policy) {
-		if subject.Attrs.Get(name) != "" {
-			continue
+		if subject.Attrs.Get(name) == "" {
+			request.Attrs = append(request.Attrs, engine.Attr{Name: name, Value: stranger})
 		}
-		value := like.Attrs.Get(name)
-		if value == "" {
-			value = stranger
-		}
-		request.Attrs = append(request.Attrs, engine.Attr{Name: name, Value: value})
 	}
 	return &request
 }
@@ -121,12 +117,17 @@ func (e *explain) bindings(f frame) []binding {
 	peek := newCommand(f, "peek", e.request.Policy).attrs(e.request.Attrs).flag("cost", strconv.FormatInt(e.request.Cost, 10)).String()
 	bindings = append(bindings,
 		keyCopy.does(func() { f.copy(peek) }).unless(peek == "", "This key cannot be written as arguments."),
-		keyAsk.does(func() { askForm(f, *e.request) }),
+		keyAsk.does(func() { askForm(f, e.subject) }),
 	)
 	if i := slices.IndexFunc(v.Sources, func(s engine.Source) bool { return s.Override != nil && !s.Override.InFile }); i >= 0 {
 		o := *v.Sources[i].Override
 		o.Limit = l.Name
 		bindings = append(bindings, keyClear.does(func() { clearOverride(f, o) }).called("clear override"))
 	}
-	return slices.Concat(bindings, limitBindings(f, l), keyBindings(f, l, v.Key), e.leases.bindings(f, v.Usage, leasesExplained))
+	// An override or a reset is for the attributes that are known, whatever the others are.
+	known := slices.DeleteFunc(slices.Clone(v.Key), func(a engine.Attr) bool { return e.subject.Attrs.Get(a.Name) == "" })
+	if len(known) > 0 || len(v.Key) == 0 {
+		bindings = append(bindings, keyBindings(f, l, known)...)
+	}
+	return slices.Concat(bindings, limitBindings(f, l), e.leases.bindings(f, v.Usage, leasesExplained))
 }

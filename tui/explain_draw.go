@@ -48,8 +48,11 @@ func (e *explain) drawVerdict(f frame, width int) []draw.Line {
 	}
 	assumed := e.request.Attrs[len(e.subject.Attrs):]
 	if len(assumed) > 0 || e.request.Cost > 1 {
-		lines = append(lines, draw.Words(draw.Muted.Text("This is for a call with"), draw.Muted.Text(assumed.String()), draw.Muted.Textf("cost=%d", e.request.Cost),
-			draw.Muted.Text("·"), draw.Accent.Text("a"), draw.Muted.Text("asks about another")))
+		text := "This is for a call that costs " + show.Count(e.request.Cost)
+		for _, attr := range assumed {
+			text += ", with a new " + attr.Name
+		}
+		lines = append(lines, draw.Facts(draw.Muted.Text(text), draw.Words(draw.Accent.Text("a"), draw.Muted.Text("asks about another"))))
 	}
 	return lines
 }

@@ -173,9 +173,12 @@ func (fm *form) drawOver(f frame, under []draw.Line) []draw.Line {
 		width = min(f.width, 112)
 	}
 	inner := width - 2
-	// The foot keeps its height as messages come and go, so the fields hold still.
-	foot := slices.Concat([]draw.Line{draw.Faint.Repeat('─', inner)},
-		draw.Indent(draw.Block(fm.message(inner-2), inner-2, 3), 1), draw.Indent(draw.Block(commandLines(fm.planned.command, inner-2), inner-2, 2), 1))
+	// The foot keeps its height as short messages come and go, so the fields hold still.
+	foot := []draw.Line{draw.Faint.Repeat('─', inner)}
+	for _, part := range [][]draw.Line{fm.message(inner - 2), commandLines(fm.planned.command, inner-2)} {
+		part = atMost(part, 4)
+		foot = append(foot, draw.Indent(draw.Block(part, inner-2, max(len(part), 2)), 1)...)
+	}
 	room := max(f.height-2-len(foot), 1)
 	var body []draw.Line
 	switch {
@@ -185,7 +188,7 @@ func (fm *form) drawOver(f frame, under []draw.Line) []draw.Line {
 		body = fm.drawFields(inner, max(room-5, 1))
 		body = append(body, draw.Indent(draw.Block(fm.preview.draw(f, inner-2, 5), inner-2, min(room-len(body), 5)), 1)...)
 	default:
-		height, left := min(room, 16), min(fieldsWidth, inner*2/5)
+		height, left := min(room, 14), min(fieldsWidth, inner*2/5)
 		rule := slices.Repeat([]draw.Line{draw.Faint.Text(" │ ")}, height)
 		body = draw.Beside(draw.Block(fm.drawFields(left, height), left, height), rule, fm.preview.draw(f, inner-left-4, height))
 	}

@@ -54,7 +54,7 @@ func limitFields(l engine.Limit) (identity, settings []*field) {
 
 func editLimitForm(f frame, l engine.LimitStatus) {
 	identity, settings := limitFields(l.Limit)
-	trial := textField("for", "", "good", "Make it a trial, such as 10m: it reverts by itself unless you confirm it.")
+	trial := textField("for", "", "permanent", "Make it a trial, such as 10m: it reverts by itself unless you confirm it.")
 	fm := limitForm(f, engine.EditSet, l.Limit, slices.Concat(settings, identity, []*field{trial, reasonField()}))
 	fm.title = draw.Words(draw.Strong.Text("Edit "+l.Name), draw.Muted.Text("now"), limitRule(l))
 	fm.open(f, "")

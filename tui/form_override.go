@@ -45,14 +45,14 @@ func overrideForm(f frame, l engine.Limit, key engine.Attrs, effect string) {
 	fm.fields = slices.Concat(fm.fields,
 		[]*field{choiceField("effect", effect, "Give other numbers, deny every call, or let every call pass uncounted.", effectNumbers, effectBlock, effectExempt)},
 		numbers,
-		[]*field{textField("for", "", "good", "How long it lasts, such as 15m. What lay under it then returns."), reasonField()},
+		[]*field{textField("for", "", "permanent", "How long it lasts, such as 15m. What lay under it then returns."), reasonField()},
 	)
 	fm.applies = func(fd *field) bool {
 		return !isNumber(fd) || fm.value("effect") == effectNumbers && slices.Contains(l.Kind.Fields(), fd.name)
 	}
 	fm.plan = func() plan { return planOverride(f, fm, l) }
 	switch {
-	case len(key) < len(l.Per):
+	case len(key) == 0 && len(l.Per) > 0:
 		fm.open(f, "")
 	case effect == effectNumbers:
 		fm.open(f, l.Kind.Fields()[0])

@@ -62,7 +62,7 @@ func (m *model) health() draw.Line {
 	}
 	var paused, readOnly, node, sync draw.Line
 	if m.poll.paused {
-		paused = draw.Notice.Text(" PAUSED ")
+		paused = draw.Words(draw.Notice.Text(" PAUSED "), draw.Accent.Text("p"), draw.Muted.Text("resumes"))
 	}
 	if s.ReadOnly {
 		readOnly = draw.Warn.Text("read-only")
@@ -104,18 +104,18 @@ func trafficNow(s engine.Status) draw.Line {
 }
 
 func (m *model) tabBar() draw.Line {
-	bar := func(margin string, titled bool) draw.Line {
-		line := draw.Plain.Text(margin)
+	bar := func(pad string, titled bool) draw.Line {
+		var line draw.Line
 		for i, t := range m.tabs {
-			number := strconv.Itoa(i + 1)
+			number, title := strconv.Itoa(i+1), " "+t.title
+			label := draw.Accent.Text(pad + number)
 			switch {
 			case i == m.tab:
-				line = draw.Cat(line, draw.Badge.Text(" "+number+" "+t.title+" "))
+				label = draw.Badge.Text(pad + number + title + pad)
 			case titled:
-				line = draw.Cat(line, draw.Accent.Text(" "+number), draw.Muted.Text(" "+t.title+margin))
-			default:
-				line = draw.Cat(line, draw.Accent.Text(" "+number+" "))
+				label = draw.Cat(label, draw.Muted.Text(title+pad))
 			}
+			line = draw.Cat(line, draw.Space(1), label)
 		}
 		return line
 	}
@@ -123,13 +123,17 @@ func (m *model) tabBar() draw.Line {
 }
 
 // demoHint tells how to reach the demo, whose files are in a place of its own.
-func demoHint(f frame) draw.Line {
-	reach := draw.Plain.Text(newCommand(f).String())
-	return draw.Cat(draw.Space(1), draw.First(f.width-1,
-		draw.Words(draw.Special.Text("demo"), draw.Muted.Text("The callers are simulated, the limiter is real. From another terminal:"), reach),
-		draw.Words(draw.Special.Text("demo"), draw.Muted.Text("from another terminal:"), reach),
-		draw.Words(draw.Special.Text("demo"), reach),
-	))
+func demoHint(f frame) []draw.Line {
+	if !f.Demo {
+		return nil
+	}
+	reach := newCommand(f).String()
+	for _, lead := range []string{"Simulated callers, real limiter. From another terminal:", "Another terminal:"} {
+		if line := draw.Words(draw.Muted.Text(lead), draw.Cool.Text(reach)); line.Width() < f.width {
+			return draw.Indent([]draw.Line{line}, 1)
+		}
+	}
+	return draw.Indent(atMost(draw.Muted.Wrap("Another terminal: "+reach, f.width-2), 3), 1)
 }
 
 func clock(t time.Time) string { return t.Local().Format(time.TimeOnly) }

@@ -14,19 +14,22 @@ type help struct {
 
 func (h *help) lines(width int) []draw.Line {
 	table := draw.NewTable(width, draw.Column{Width: 13, Right: true}, draw.Column{Width: 1, Grow: 1})
-	var lines []draw.Line
+	var looks, changes []draw.Line
 	for _, b := range h.keys {
 		label, text := draw.Accent.Text(b.label), draw.Plain.Text(b.help)
 		if b.changes {
-			label = label.In(draw.Warn)
-			text = draw.Words(text, draw.Warn.Text("!"))
+			label = draw.Warn.Text("! " + b.label)
 		}
 		if b.disabled != "" {
 			label, text = label.In(draw.Muted), draw.Muted.Text(b.help+". "+b.disabled)
 		}
-		lines = append(lines, table.Row(false, label, text))
+		if b.changes {
+			changes = append(changes, table.Row(false, label, text))
+		} else {
+			looks = append(looks, table.Row(false, label, text))
+		}
 	}
-	return lines
+	return append(looks, changes...)
 }
 
 func (h *help) bindings(f frame) []binding {

@@ -111,8 +111,9 @@ func (h *history) drawChanges(f frame, width, height int) []draw.Line {
 		whenWidth, whoWidth = max(whenWidth, len(moment(c.Time, f.asOf))), max(whoWidth, min(draw.Plain.Text(c.By).Width(), width/8))
 	}
 	table := draw.NewTable(width,
-		draw.Column{Title: "when", Width: whenWidth}, draw.Column{Title: "who", Width: whoWidth}, draw.Column{Title: "what", Width: 9, Needs: 90},
-		draw.Column{Title: "change", Width: 6, Grow: 2}, draw.Column{Title: "why", Width: 3, Grow: 1, Needs: 110}, draw.Column{Width: 8, Right: true},
+		draw.Column{Title: "#", Width: len(strconv.FormatInt(h.changes.items[0].ID, 10)), Right: true}, draw.Column{Title: "when", Width: whenWidth},
+		draw.Column{Title: "who", Width: whoWidth}, draw.Column{Title: "what", Width: 9, Needs: 90},
+		draw.Column{Title: "change", Width: 20, Grow: 2}, draw.Column{Title: "why", Width: 3, Grow: 1, Needs: 110}, draw.Column{Width: 8, Right: true},
 	)
 	return append([]draw.Line{table.Head()}, h.changes.rows(height-1, func(c engine.Change, selected bool) draw.Line {
 		summary, mark := draw.Plain.Text(c.Summary), draw.Line(nil)
@@ -122,7 +123,7 @@ func (h *history) drawChanges(f frame, width, height int) []draw.Line {
 		case c.NextUndo && !f.status.ReadOnly:
 			mark = draw.Words(draw.Accent.Text("u"), draw.Muted.Text("undoes"))
 		}
-		return table.Row(selected, draw.Muted.Text(moment(c.Time, f.asOf)), draw.Plain.Text(c.By),
+		return table.Row(selected, draw.Muted.Textf("%d", c.ID), draw.Muted.Text(moment(c.Time, f.asOf)), draw.Plain.Text(c.By),
 			draw.Cool.Text(strings.ReplaceAll(string(c.Kind), "_", " ")), summary, draw.Muted.Text(c.Reason), mark)
 	})...)
 }

@@ -14,6 +14,8 @@ type keyList struct {
 	table usageTable
 	// asked is the filter and order that the rows are wanted in.
 	asked listing
+	// rankedAgo is the age of the order. The figures are always current.
+	rankedAgo engine.Duration
 }
 
 type listing struct {
@@ -52,6 +54,7 @@ func (k *keyList) load(limit string, filter listing, height int, follow bool) qu
 		page, err := service.Keys(ctx, q)
 		return func() {
 			k.showPage(page.Keys, offset, page.Total, sought)
+			k.rankedAgo = page.RankedAgo
 			switch {
 			case !k.pinned():
 			case page.Followed != nil && slices.Equal(page.Followed.Key, k.selected.Key):

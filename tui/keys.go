@@ -17,7 +17,7 @@ type key struct {
 	changes bool
 }
 
-// allKeys is in the order of the help.
+// allKeys has first the keys that most deserve a place in the footer.
 var allKeys []*key
 
 func define(k key, presses ...string) *key {
@@ -33,30 +33,30 @@ var (
 	keyExplain  = define(key{label: "enter", short: "explain", help: "Explain the key: why it passes or not, and when it will"})
 	keyOpen     = define(key{label: "enter", short: "keys", help: "Show the keys of the limit"})
 	keyEdit     = define(key{label: "e", short: "edit limit", help: "Edit the limit, with a preview on recent traffic", changes: true})
-	keyOverride = define(key{label: "o", short: "override", help: "Give the key other numbers, or exempt it", changes: true})
-	keyBlock    = define(key{label: "b", short: "block", help: "Block the key", changes: true})
-	keyReset    = define(key{label: "r", short: "reset", help: "Forget what the key has used", changes: true})
-	keyRelease  = define(key{label: "x", short: "release", help: "Release the lease by force", changes: true})
-	keyAdd      = define(key{label: "n", short: "new limit", help: "Add a limit", changes: true})
+	keyRelease  = define(key{label: "x", short: "release", help: "Release the picked lease by force", changes: true})
+	keyLease    = define(key{label: "[ ]", short: "lease", help: "Pick one of the key's leases"}, "[", "]")
+	keyAdd      = define(key{label: "n", short: "new", help: "Add a limit", changes: true})
 	keyDelete   = define(key{label: "d", short: "delete", help: "Delete the limit", changes: true})
 	keyClear    = define(key{label: "d", short: "clear", help: "Clear the override", changes: true})
+	keyPanel    = define(key{label: "tab", short: "next", help: "Go to the next panel or limit; ← and → go both ways"}, "tab", "shift+tab", "left", "right", "h", "l")
+	keyOverride = define(key{label: "o", short: "override", help: "Give the key other numbers, or exempt it", changes: true})
+	keyFilter   = define(key{label: "/", short: "filter", help: "Filter the rows"})
+	keyBlock    = define(key{label: "b", short: "block", help: "Block the key", changes: true})
+	keyReset    = define(key{label: "r", short: "reset", help: "Forget what the key has used", changes: true})
 	keyUndo     = define(key{label: "u", short: "undo", help: "Undo the newest edit or override", changes: true})
 	keyConfirm  = define(key{label: "c", short: "confirm trial", help: "Confirm a trial, so that it stays", changes: true})
+	keyScroll   = define(key{label: "J K", short: "scroll diff", help: "Scroll the diff"}, "J", "K")
+	keySort     = define(key{label: "s S", short: "sort", help: "Sort by the next order, or reverse it"}, "s", "S")
+	keyPause    = define(key{label: "p", short: "pause", help: "Pause or resume"})
+	keyAsk      = define(key{label: "a", short: "ask", help: "Ask about a key that you type in"})
+	keyCopy     = define(key{label: "y", short: "copy", help: "Copy what is selected"})
 
-	keyMove   = define(key{label: "↑ ↓ j k", help: "Move by a row"}, "up", "down", "j", "k")
-	keyPage   = define(key{label: "pgup pgdn g G", help: "Move by a page, or to either end"}, "pgup", "pgdown", "g", "G", "home", "end")
-	keyPanel  = define(key{label: "tab ← →", short: "next panel", help: "Go to the next or previous panel or limit"}, "tab", "shift+tab", "left", "right", "h", "l")
-	keyLease  = define(key{label: "[ ]", short: "pick lease", help: "Pick one of the key's leases"}, "[", "]")
-	keyScroll = define(key{label: "J K", short: "scroll diff", help: "Scroll the diff"}, "J", "K")
-	keyFilter = define(key{label: "/", short: "filter", help: "Filter"})
-	keySort   = define(key{label: "s S", short: "sort", help: "Sort by the next order, or reverse it"}, "s", "S")
-	keyCopy   = define(key{label: "y", short: "copy", help: "Copy what is selected"})
-	keyAsk    = define(key{label: "a", short: "ask", help: "Ask about a key that you type in"})
-	keyPause  = define(key{label: "p", short: "pause", help: "Pause or resume"})
-	keyView   = define(key{label: "1-8", help: "Go to a view"}, "1", "2", "3", "4", "5", "6", "7", "8")
-	keyBack   = define(key{label: "esc", short: "back", help: "Clear the filter, or go back"})
-	keyHelp   = define(key{label: "?", short: "help", help: "Show the keys that work here"})
-	keyQuit   = define(key{label: "q", short: "quit", help: "Quit; ctrl+c does so from anywhere"})
+	keyMove = define(key{label: "↑ ↓ j k", help: "Move by a row"}, "up", "down", "j", "k")
+	keyPage = define(key{label: "pgup pgdn g G", help: "Move by a page, or to either end"}, "pgup", "pgdown", "g", "G", "home", "end")
+	keyView = define(key{label: "1-8", help: "Go to a view"}, "1", "2", "3", "4", "5", "6", "7", "8")
+	keyBack = define(key{label: "esc", short: "back", help: "Clear the filter, or go back"})
+	keyHelp = define(key{label: "?", short: "help", help: "Show the keys that work here"})
+	keyQuit = define(key{label: "q", short: "quit", help: "Quit; ctrl+c does so from anywhere"})
 
 	keySubmit      = define(key{label: "enter", short: "apply", help: "In a form: apply it"})
 	keyField       = define(key{label: "tab ↑ ↓", short: "field", help: "In a form: go to the next or previous field"}, "tab", "shift+tab", "up", "down")
@@ -118,8 +118,8 @@ func moves(page int, move func(rows int)) []binding {
 	}
 }
 
-// inHelpOrder sorts bindings, and keeps the first of each key.
-func inHelpOrder(bindings []binding) []binding {
+// inOrder sorts bindings, and keeps the first of each key.
+func inOrder(bindings []binding) []binding {
 	slices.SortStableFunc(bindings, func(a, b binding) int { return slices.Index(allKeys, a.key) - slices.Index(allKeys, b.key) })
 	return slices.CompactFunc(bindings, func(a, b binding) bool { return a.key == b.key })
 }

@@ -55,19 +55,18 @@ func (s *keysScreen) load(f frame) query {
 }
 
 func (s *keysScreen) bindings(f frame) []binding {
-	bindings := []binding{keyAdd.does(func() { addLimitForm(f, s.view.kinds[0]) })}
 	limits, shown := s.limits(f)
 	if len(limits) == 0 {
-		return bindings
+		return []binding{keyAdd.does(func() { addLimitForm(f, s.view.kinds[0]) })}
 	}
 	l := limits[shown]
 	_, leases, rows := s.heights(f)
-	bindings = slices.Concat(s.lists.of(l).bindings(f, l, rows), s.leases.bindings(f, s.selected(l), leases-3), filterBindings(f, &s.filter.search))
+	bindings := slices.Concat(s.lists.of(l).bindings(f, l, rows), s.leases.bindings(f, s.selected(l), leases-3), filterBindings(f, &s.filter.search))
 	if len(limits) > 1 {
 		bindings = append(bindings, keyPanel.takes(func(press string) {
 			s.limit = limits[cycle(shown, len(limits), press)].Name
 			f.refresh()
-		}).called("next limit"))
+		}))
 	}
 	return append(bindings, keySort.takes(func(press string) {
 		if press == "S" {
@@ -102,7 +101,10 @@ func (s *keysScreen) draw(f frame) []draw.Line {
 	if keys.pinned() && keys.selected.Used > 0 {
 		ranked = draw.Muted.Text("the selected key ranks elsewhere")
 	}
-	title := limitTitle(f, l)
+	if keys.rankedAgo > 2*engine.Second {
+		order += " as of " + countdown(keys.rankedAgo) + " ago"
+	}
+	title := limitTitle(f, l, f.width-4)
 	lines := draw.Box{
 		Title: title, Aside: draw.First(f.width-title.Width()-6, draw.Facts(limitDenials(f, l), others), others),
 		Foot: draw.Facts(filterMark(s.filter.search), draw.Muted.Text(order), ranked), FootAside: keys.position(rows, "key"),

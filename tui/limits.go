@@ -115,7 +115,7 @@ func (s *limits) drawLimits(f frame, width, height int) []draw.Line {
 	if len(s.limits.items) == 0 {
 		return emptyState(width, height, "No limit matches.", "Esc clears the filter.")
 	}
-	rule := func(l engine.LimitStatus) draw.Line { return draw.Words(limitMarks(f, l), limitRule(l)) }
+	rule := func(l engine.LimitStatus) draw.Line { return draw.Words(limitRule(l), limitMarks(f, l)) }
 	nameWidth, perWidth, ruleWidth := 5, 3, 4
 	for _, l := range s.limits.items {
 		nameWidth = max(nameWidth, min(draw.Plain.Text(l.Name).Width(), width/3))

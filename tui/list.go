@@ -77,6 +77,9 @@ func (l *list[T]) index() int {
 		return -1
 	}
 	id := l.id(*l.selected)
+	if i := l.at - l.offset; i >= 0 && i < len(l.items) && l.id(l.items[i]) == id {
+		return i // of two items that are alike, it stays with its own
+	}
 	return slices.IndexFunc(l.items, func(item T) bool { return l.id(item) == id })
 }
 

@@ -171,13 +171,9 @@ func (m *model) press(msg tea.KeyPressMsg) {
 // bindings returns the keys that work now.
 func (m *model) bindings(f frame) []binding {
 	if m.dialog != nil {
-		return inHelpOrder(m.dialog.bindings(f))
+		return inOrder(m.dialog.bindings(f))
 	}
-	pause := keyPause.does(m.togglePause)
-	if m.poll.paused {
-		pause = pause.called("resume")
-	}
-	bindings := append(m.screen().bindings(f), pause,
+	bindings := append(m.screen().bindings(f), keyPause.does(m.togglePause),
 		keyView.takes(func(press string) { m.show(int(press[0]-'1'), nil) }),
 		keyHelp.does(func() { m.prompt(&help{keys: m.bindings(f)}) }),
 		keyQuit.does(func() { m.commands = append(m.commands, tea.Quit) }),
@@ -191,7 +187,7 @@ func (m *model) bindings(f frame) []binding {
 	if n := len(m.drilled); n > 0 {
 		bindings = append(bindings, keyBack.does(func() { m.show(m.tab, m.drilled[:n-1]) }))
 	}
-	return inHelpOrder(slices.DeleteFunc(bindings, func(b binding) bool { return b.changes && f.status.ReadOnly }))
+	return inOrder(slices.DeleteFunc(bindings, func(b binding) bool { return b.changes && f.status.ReadOnly }))
 }
 
 func (m *model) show(tab int, drilled []screen) {

@@ -1,6 +1,7 @@
 package tui
 
 import (
+	"context"
 	"slices"
 
 	"github.com/sluice/sluice/engine"
@@ -13,6 +14,8 @@ type overview struct {
 	// focus names the limit whose panel has the selection.
 	focus  string
 	search string
+	// found is the search for which the focus last went to a match.
+	found string
 }
 
 func newOverview() *overview { return &overview{lists: keyLists{}} }
@@ -49,10 +52,7 @@ func (o *overview) grid(f frame) grid {
 	if count == 0 {
 		return g
 	}
-	room := f.height - g.charts
-	if f.Demo {
-		room--
-	}
+	room := f.height - g.charts - len(demoHint(f))
 	mostColumns := max(f.width/narrowestPanel, 1)
 	if count > mostColumns*(room/lowestPanel) || o.search != "" {
 		room-- // for the note
@@ -104,7 +104,22 @@ func (o *overview) load(f frame) query {
 		}
 		queries = append(queries, o.lists.of(p.LimitStatus).load(p.Name, listing{search: g.keySearch}, p.height-2, p.focused))
 	}
-	return all(queries...)
+	return all(append(queries, func(context.Context, engine.Service) (func(), error) {
+		return func() { o.focusOnMatch(g) }, nil
+	})...)
+}
+
+// focusOnMatch takes the focus to a panel in which a new search has found a key.
+func (o *overview) focusOnMatch(g grid) {
+	if g.keySearch == o.found {
+		return
+	}
+	o.found = g.keySearch
+	panels := slices.Concat(g.rows...)
+	matches := func(p panel) bool { return o.lists.of(p.LimitStatus).total > 0 }
+	if i := slices.IndexFunc(panels, matches); i >= 0 && !slices.ContainsFunc(panels, func(p panel) bool { return p.Name == o.focus && matches(p) }) {
+		o.focus = panels[i].Name
+	}
 }
 
 func (o *overview) bindings(f frame) []binding {
@@ -135,7 +150,7 @@ func (o *overview) draw(f frame) []draw.Line {
 		var boxes [][]draw.Line
 		for _, p := range row {
 			keys := o.lists.of(p.LimitStatus)
-			box := draw.Box{Title: limitTitle(f, p.LimitStatus), Foot: limitDenials(f, p.LimitStatus), FootAside: keys.position(p.height-2, "key"), Focused: p.focused}
+			box := draw.Box{Title: limitTitle(f, p.LimitStatus, p.width-4), Foot: limitDenials(f, p.LimitStatus), FootAside: keys.position(p.height-2, "key"), Focused: p.focused}
 			if p.width > 50 {
 				box.Aside = draw.Muted.Text(string(p.Kind))
 			}
@@ -146,8 +161,5 @@ func (o *overview) draw(f frame) []draw.Line {
 	if note := draw.Facts(filterMark(o.search), g.note); note != nil {
 		lines = append(lines, draw.Cat(draw.Space(1), note))
 	}
-	if f.Demo {
-		lines = append(lines, demoHint(f))
-	}
-	return lines
+	return append(lines, demoHint(f)...)
 }

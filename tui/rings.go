@@ -34,10 +34,16 @@ func ringPicture(u engine.Usage, width int) draw.Line {
 	if width < 1 {
 		return nil
 	}
+	columns := make([]int, len(u.Entries))
+	for i, e := range u.Entries {
+		columns[i] = max(width-1-int(min(draw.Fraction(e.Age, u.Window), 1)*float64(width)), 0)
+	}
+	if len(columns) <= max(width*2/3, min(width, 12)) {
+		spreadOut(columns, width)
+	}
 	costs := make([]int64, width)
-	for _, e := range u.Entries {
-		back := int(min(draw.Fraction(e.Age, u.Window), 1) * float64(width))
-		costs[min(max(width-1-back, 0), width-1)] += e.Cost
+	for i, e := range u.Entries {
+		costs[columns[i]] += e.Cost
 	}
 	tone, peak := pressureTone(u), slices.Max(costs)
 	var line draw.Line
@@ -57,4 +63,14 @@ func ringPicture(u engine.Usage, width int) draw.Line {
 		gap = 0
 	}
 	return append(line, draw.Faint.Repeat('·', gap)...)
+}
+
+// spreadOut sets entries that share a column side by side, so that a burst can be counted.
+func spreadOut(columns []int, width int) {
+	for i := range columns {
+		if i > 0 {
+			columns[i] = max(columns[i], columns[i-1]+1)
+		}
+		columns[i] = min(columns[i], width-(len(columns)-i))
+	}
 }

@@ -40,7 +40,11 @@ func slotsPicture(u engine.Usage, width int) draw.Line {
 			slot = pressureTone(u).Text("■")
 		}
 		if each >= labelled && i < len(u.Leases) {
-			slot = draw.Words(slot, draw.Muted.Text(leaseName(u.Leases[i])).Clip(each-3))
+			name := draw.Plain.Text(leaseName(u.Leases[i]))
+			if each >= widest {
+				name = draw.Words(name.Clip(each-10), draw.Muted.Text(countdown(u.Leases[i].Age)))
+			}
+			slot = draw.Words(slot, name.Clip(each-3))
 		}
 		line = append(line, slot.Fit(each)...)
 	}

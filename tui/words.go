@@ -1,6 +1,7 @@
 package tui
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 
@@ -54,8 +55,9 @@ func perNames(per []string) string {
 }
 
 // limitTitle names a limit and its rule, and says if it is not simply in force.
-func limitTitle(f frame, l engine.LimitStatus) draw.Line {
-	return draw.Words(draw.Strong.Text(l.Name), limitRule(l), limitMarks(f, l))
+func limitTitle(f frame, l engine.LimitStatus, width int) draw.Line {
+	name, marks := draw.Strong.Text(l.Name), limitMarks(f, l)
+	return draw.First(width, draw.Words(name, limitRule(l), marks), draw.Words(name, marks, limitRule(l)))
 }
 
 func limitRule(l engine.LimitStatus) draw.Line {
@@ -134,6 +136,11 @@ func diffLines(diff string) []draw.Line {
 		}
 	}
 	return lines
+}
+
+// changedLines is diffLines without the context.
+func changedLines(diff string) []draw.Line {
+	return slices.DeleteFunc(diffLines(diff), func(l draw.Line) bool { return strings.IndexAny(l.String(), "+-") != 0 })
 }
 
 // atMost keeps the first n lines, and says so if there were more.

@@ -9,6 +9,7 @@ type maker func(*app) *cobra.Command
 func commandGroups() []commandGroup {
 	return []commandGroup{
 		{"Start", []maker{
+			newDemo,
 			newInit,
 			newCheck,
 			newServe,

@@ -40,6 +40,7 @@ Exit codes: 0 allowed or done, 1 denied or a failed expectation, 2 bad usage or 
   sluice take usage agent=billing    ask for room`,
 		Version:           version(a.Version),
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return a.readEnv(cmd.Flags()) },
+		RunE:              a.watch,
 	}
 	a.connect(root)
 	a.addGlobalFlags(root.PersistentFlags())

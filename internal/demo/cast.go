@@ -31,12 +31,10 @@ var steadyAgents = []struct {
 }
 
 var (
-	payers   = []string{"ann", "bo", "chen", "dara", "eli", "femi", "gus", "hana", "ivo", "jun", "kai", "lena"}
-	users    = []string{"maya", "noor", "omar", "pia", "quinn", "ravi", "sol", "tess"}
-	repos    = []string{"web.git", "api.git", "infra.git", "docs.git", "mobile.git"}
-	laptops  = []string{"10.0.9.3", "10.0.9.21", "10.0.7.8", "10.0.7.44", "10.0.2.130", "10.0.3.61", "10.0.8.12", "10.0.5.77"}
-	mirrors  = []string{"10.0.1.5", "10.0.1.6", "10.0.1.9"}
-	headroom = time.Second // how long the misbehaving take to hit their limits
+	payers  = []string{"ann", "bo", "chen", "dara", "eli", "femi", "gus", "hana", "ivo", "jun", "kai", "lena"}
+	users   = []string{"maya", "noor", "omar", "pia", "quinn", "ravi", "sol", "tess"}
+	repos   = []string{"web.git", "api.git", "infra.git", "docs.git", "mobile.git"}
+	mirrors = []string{"10.0.1.5", "10.0.1.6", "10.0.1.9", "10.0.1.12", "10.0.1.14"}
 )
 
 func request(policy string, cost int, attrs ...string) engine.Request {
@@ -60,12 +58,21 @@ func (c *Callers) opening(n int) int {
 	return 0
 }
 
+// spend makes an agent's earlier calls. They are small enough to pass a lower
+// cap one by one, or a preview of that cap would mislead.
+func (c *Callers) spend(agent string, total int) {
+	const most = 100
+	for ; total > 0; total -= most {
+		c.call(request("usage", min(total, most), "agent", agent), 0)
+	}
+}
+
 func (c *Callers) agents() {
 	const meanCost = 2
 	for _, agent := range steadyAgents {
 		joins := agent.joins * time.Second
 		if c.now == joins {
-			c.call(request("usage", int(agent.spent), "agent", agent.name), 0)
+			c.spend(agent.name, int(agent.spent))
 		}
 		if c.now > joins {
 			for range c.calls(agent.perMinute / 60 / meanCost * c.wave(20*time.Second, 0.35)) {
@@ -73,7 +80,10 @@ func (c *Callers) agents() {
 			}
 		}
 	}
-	for range c.opening(28) + c.calls(22*c.wave(33*time.Second, 0.6)) {
+	if c.now == 0 {
+		c.spend(Runaway, 600)
+	}
+	for range c.calls(22 * c.wave(33*time.Second, 0.6)) {
 		c.call(request("usage", 20, "agent", Runaway), 0)
 	}
 }
@@ -85,7 +95,7 @@ func (c *Callers) payers() {
 		c.call(request("payment", 1, "invoice", invoice, "payer", c.pick(payers)), 0)
 	}
 	rate := 3 * c.wave(17*time.Second, 0.9)
-	if c.now < headroom {
+	if c.now < time.Second { // it opens with a rush
 		rate = 8
 	}
 	for range c.opening(4) + c.calls(rate) {
@@ -102,13 +112,11 @@ func (c *Callers) gitClients() {
 	for range c.opening(3) + c.calls(2) {
 		git("clone", BuildHost, "monorepo.git", 40*time.Second, 150*time.Second)
 	}
-	for i, laptop := range laptops {
-		for range c.opening(i%2) + c.calls(0.04) {
-			git("clone", laptop, c.pick(repos), 4*time.Second, 16*time.Second)
-		}
+	for range c.opening(5) + c.calls(0.9) {
+		git("clone", fmt.Sprintf("10.0.%d.%d", 7+c.random.IntN(3), 20+7*c.random.IntN(20)), c.pick(repos), 4*time.Second, 20*time.Second)
 	}
 	for i, mirror := range mirrors {
-		for range c.opening(6-2*i) + c.calls(1.8/float64(1+i)) {
+		for range c.opening(5-i) + c.calls(2.2/float64(1+i)) {
 			git("fetch", mirror, c.pick(repos), time.Second, 6*time.Second)
 		}
 	}
@@ -118,7 +126,10 @@ func (c *Callers) gitClients() {
 func (c *Callers) searchers() {
 	for i, user := range users {
 		rate := 2.6 * math.Pow(0.85, float64(i)) * c.wave(time.Duration(23+5*i)*time.Second, 0.6)
-		for range c.opening(28-3*i) + c.calls(rate) {
+		if c.now == 0 {
+			c.call(request("search", 28-3*i, "user", user), 0)
+		}
+		for range c.calls(rate) {
 			c.call(request("search", 1, "user", user), 0)
 		}
 	}

@@ -38,7 +38,8 @@ var levels = []rune(" ▁▂▃▄▅▆▇█")
 // Level returns a glyph that is filled from the bottom to a fraction of its height.
 func Level(fraction float64) rune { return levels[filled(fraction, 8)] }
 
-// Chart draws one column for each value, height rows high at top.
+// Chart draws one column for each value, height rows high at top. It is
+// brightest at the top, so that a spike stands out from the usual level.
 func Chart(values []float64, top float64, height int, tone Tone) []Line {
 	lines := make([]Line, max(height, 0))
 	for row := range lines {
@@ -47,7 +48,7 @@ func Chart(values []float64, top float64, height int, tone Tone) []Line {
 			eighths := filled(value/top, 8*height) - 8*(height-1-row)
 			glyphs[i] = levels[min(max(eighths, 0), 8)]
 		}
-		lines[row] = Line{{text: string(glyphs), width: len(glyphs), tone: tone}}
+		lines[row] = Line{{text: string(glyphs), width: len(glyphs), tone: tone, shade: uint8(shades * row / height)}}
 	}
 	return lines
 }

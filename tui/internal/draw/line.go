@@ -22,6 +22,8 @@ type span struct {
 	width    int
 	tone     Tone
 	selected bool
+	// shade moves the colour towards the background, by up to shades-1 steps.
+	shade uint8
 }
 
 // Terminals disagree on the width of some emoji, and a process has one terminal.
@@ -174,7 +176,7 @@ func First(width int, wordings ...Line) Line {
 func (l Line) In(tone Tone) Line {
 	l = slices.Clone(l)
 	for i := range l {
-		l[i].tone, l[i].selected = tone, false
+		l[i].tone, l[i].shade, l[i].selected = tone, 0, false
 	}
 	return l
 }

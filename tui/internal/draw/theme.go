@@ -65,7 +65,12 @@ const (
 )
 
 // A Theme turns lines into a terminal's escape sequences.
-type Theme struct{ normal, selected [toneCount]pen }
+type Theme struct {
+	normal   [toneCount][shades]pen
+	selected [toneCount]pen
+}
+
+const shades = 8
 
 // A pen is the sequences around a span. Asking Lip Gloss for them once, and not
 // for each span of each frame, keeps a frame cheap.
@@ -92,7 +97,15 @@ func NewTheme(profile colorprofile.Profile, background Background) *Theme {
 	}
 	var theme Theme
 	for tone := range toneCount {
-		theme.normal[tone] = newPen(page.style(tone))
+		plain := page.style(tone)
+		for shade := range shades {
+			style := plain
+			// Fewer colours would turn the shades into stripes of other hues.
+			if shade > 0 && page.page != nil && tone != Plain && profile == colorprofile.TrueColor {
+				style = style.Foreground(lipgloss.Blend1D(shades*3/2, plain.GetForeground(), page.page)[shade])
+			}
+			theme.normal[tone][shade] = newPen(style)
+		}
 		style := selection.style(tone)
 		switch {
 		case profile <= colorprofile.ANSI:
@@ -131,7 +144,7 @@ func (t *Theme) Render(lines []Line) string {
 		}
 		var held pen
 		for _, s := range line {
-			next := t.normal[s.tone]
+			next := t.normal[s.tone][s.shade]
 			if s.selected {
 				next = t.selected[s.tone]
 			}
