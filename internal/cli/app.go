@@ -39,6 +39,8 @@ type app struct {
 	readOnly  bool
 	sync      time.Duration
 	maxKeys   int
+	// policiesNamed is set unless policies is the default.
+	policiesNamed bool
 
 	// simulation is set while the command is a line of a scenario.
 	simulation *simulation

@@ -22,16 +22,14 @@ func (a *app) onEdit(cmd *cobra.Command, edit *engine.Edit, read func(args []str
 			return err
 		}
 		edit.Author = a.author(*reason)
-		return a.withService(cmd.Context(), func(s engine.Service) error {
-			if !*dryRun {
-				return a.printChange(s.Edit(cmd.Context(), *edit))
-			}
-			preview, err := s.Preview(cmd.Context(), *edit)
-			if err != nil {
-				return err
-			}
-			return a.print(preview, func(w io.Writer) { writePreview(w, preview) })
-		})
+		if !*dryRun {
+			return a.printChange(visit(cmd.Context(), visitor{a}, engine.Service.Edit, *edit))
+		}
+		preview, err := visit(cmd.Context(), visitor{a}, engine.Service.Preview, *edit)
+		if err != nil {
+			return err
+		}
+		return a.print(preview, func(w io.Writer) { writePreview(w, preview) })
 	}
 	return cmd
 }

@@ -46,6 +46,7 @@ func (a *app) readEnv(flags *pflag.FlagSet) (err error) {
 			}
 		}
 	})
+	a.policiesNamed = flags.Changed("policies")
 	if err == nil && a.maxKeys < 0 {
 		return errors.New("--max-keys cannot be negative")
 	}

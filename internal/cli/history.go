@@ -26,13 +26,11 @@ func newHistory(a *app) *cobra.Command {
 	withDiffs := cmd.Flags().Bool("diff", false, "show each change's diff")
 	pageFlags(cmd, &query.Count, &query.Offset, 20)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		return a.withService(cmd.Context(), func(s engine.Service) error {
-			changes, err := s.History(cmd.Context(), query)
-			if err != nil {
-				return err
-			}
-			return a.print(append([]engine.Change{}, changes...), func(w io.Writer) { writeHistory(w, changes, *withDiffs) })
-		})
+		changes, err := visit(cmd.Context(), visitor{a}, engine.Service.History, query)
+		if err != nil {
+			return err
+		}
+		return a.print(append([]engine.Change{}, changes...), func(w io.Writer) { writeHistory(w, changes, *withDiffs) })
 	}
 	return cmd
 }
@@ -78,7 +76,7 @@ With the ID from 'sluice history', refuse if another change is next.`,
 				return invalid("%.40q is not the ID of a change; 'sluice history' lists them", args[0])
 			}
 		}
-		return a.withService(cmd.Context(), func(s engine.Service) error { return a.printChange(s.Undo(cmd.Context(), undo)) })
+		return a.printChange(visit(cmd.Context(), visitor{a}, engine.Service.Undo, undo))
 	}
 	return cmd
 }
@@ -95,7 +93,7 @@ func newConfirm(a *app) *cobra.Command {
 	reason := reasonFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		confirm := engine.Confirm{Limit: append(args, "")[0], Author: a.author(*reason)}
-		return a.withService(cmd.Context(), func(s engine.Service) error { return a.printChange(s.Confirm(cmd.Context(), confirm)) })
+		return a.printChange(visit(cmd.Context(), visitor{a}, engine.Service.Confirm, confirm))
 	}
 	return cmd
 }
@@ -106,7 +104,11 @@ func (a *app) printChange(c engine.Change, err error) error {
 		return err
 	}
 	return a.print(c, func(w io.Writer) {
-		fmt.Fprintln(w, show.Text(cmp.Or(c.Summary, "nothing to change")))
+		summary := c.Summary
+		if c.Kind == engine.ChangeReset {
+			summary += ": forgot " + show.Plural(int64(c.Keys), "live key")
+		}
+		fmt.Fprintln(w, show.Text(summary))
 		writeWarnings(w, c.Warnings)
 		if c.Kind == engine.ChangeTrial && c.ID != 0 {
 			fmt.Fprintln(w, "This is a trial: 'sluice confirm' keeps it, and 'sluice undo' ends it early.")

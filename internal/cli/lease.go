@@ -12,14 +12,14 @@ import (
 )
 
 // onID makes cmd a command whose one argument is a request's id.
-func (a *app) onID(cmd *cobra.Command, run func(ctx context.Context, s engine.Service, id string) error) *cobra.Command {
+func onID(cmd *cobra.Command, run func(ctx context.Context, id string) error) *cobra.Command {
 	cmd.Args = oneArg("ID")
 	cmd.ValidArgsFunction = cobra.NoFileCompletions
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if err := validText(args...); err != nil {
 			return err
 		}
-		return a.withService(cmd.Context(), func(s engine.Service) error { return run(cmd.Context(), s, args[0]) })
+		return run(cmd.Context(), args[0])
 	}
 	return cmd
 }
@@ -34,14 +34,14 @@ func newRelease(a *app) *cobra.Command {
 	}
 	force := cmd.Flags().Bool("force", false, "release someone else's lease, and say so in the history")
 	reason := reasonFlag(cmd)
-	return a.onID(cmd, func(ctx context.Context, s engine.Service, id string) error {
+	return onID(cmd, func(ctx context.Context, id string) error {
 		if *force {
-			return a.printChange(s.Revoke(ctx, engine.Revoke{ID: id, Author: a.author(*reason)}))
+			return a.printChange(visit(ctx, visitor{a}, engine.Service.Revoke, engine.Revoke{ID: id, Author: a.author(*reason)}))
 		}
 		if *reason != "" {
 			return invalid("--reason goes with --force: an ordinary release leaves no history")
 		}
-		held, err := s.Release(ctx, id)
+		held, err := visitor{a}.Release(ctx, id)
 		if err != nil {
 			return err
 		}
@@ -50,13 +50,13 @@ func newRelease(a *app) *cobra.Command {
 }
 
 func newRenew(a *app) *cobra.Command {
-	return a.onID(&cobra.Command{
+	return onID(&cobra.Command{
 		Use:     "renew ID",
 		Short:   "Restart the lease of a request's slots",
 		Long:    "Restart the lease of a request's slots. A lease that has ended cannot be renewed.",
 		Example: "  sluice renew job-9",
-	}, func(ctx context.Context, s engine.Service, id string) error {
-		lease, err := s.Renew(ctx, id)
+	}, func(ctx context.Context, id string) error {
+		lease, err := visitor{a}.Renew(ctx, id)
 		if err != nil {
 			return err
 		}
@@ -67,14 +67,14 @@ func newRenew(a *app) *cobra.Command {
 }
 
 func newRefund(a *app) *cobra.Command {
-	return a.onID(&cobra.Command{
+	return onID(&cobra.Command{
 		Use:   "refund ID",
 		Short: "Give back what a request still occupies",
 		Long: `Give back what a request still occupies, once. The request must have been taken
 with --id, in the last 10 minutes or with a lease that is still held.`,
 		Example: "  sluice refund pay-1187",
-	}, func(ctx context.Context, s engine.Service, id string) error {
-		known, err := s.Refund(ctx, id)
+	}, func(ctx context.Context, id string) error {
+		known, err := visit(ctx, visitor{a}, engine.Service.Refund, id)
 		if err != nil {
 			return err
 		}

@@ -26,18 +26,15 @@ Without it, every limit that has the given attributes is listed, each up to --co
   sluice ls usage.per-agent --search crawl -n 500`,
 		ValidArgsFunction: a.completeKey,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			name, match, err := optionalNameAndPairs(args)
+			var err error
+			if query.Limit, query.Match, err = optionalNameAndPairs(args); err != nil {
+				return err
+			}
+			page, err := visit(cmd.Context(), visitor{a}, listKeys, query)
 			if err != nil {
 				return err
 			}
-			query.Match = match
-			return a.withService(cmd.Context(), func(s engine.Service) error {
-				page, err := listKeys(cmd.Context(), s, name, query)
-				if err != nil {
-					return err
-				}
-				return a.print(page, func(w io.Writer) { writeKeys(w, page) })
-			})
+			return a.print(page, func(w io.Writer) { writeKeys(w, page) })
 		},
 	}
 	orders := []string{string(engine.ByPressure), string(engine.ByUsed), string(engine.ByReset), string(engine.ByKey)}
@@ -53,9 +50,10 @@ Without it, every limit that has the given attributes is listed, each up to --co
 	return cmd
 }
 
-func listKeys(ctx context.Context, s engine.Service, name string, query engine.KeyQuery) (engine.KeyPage, error) {
+// listKeys is [engine.Service.Keys] for a query whose Limit may be a policy, or empty.
+func listKeys(s engine.Service, ctx context.Context, query engine.KeyQuery) (engine.KeyPage, error) {
 	all := engine.KeyPage{Keys: []engine.Usage{}}
-	limits, err := findLimits(ctx, s, name, query.Match)
+	limits, err := findLimits(ctx, s, query.Limit, query.Match)
 	if err != nil {
 		return all, err
 	}

@@ -11,7 +11,8 @@ import (
 )
 
 // withService calls use with the limiter that the global flags name, attached
-// or embedded, and lets go of it afterwards.
+// or embedded, and lets go of it afterwards. Print only after it returns: a slow
+// reader, such as a pager, would keep everyone else out of the database.
 func (a *app) withService(ctx context.Context, use func(engine.Service) error) error {
 	if a.simulation != nil {
 		return use(a.simulation.limiter)
@@ -34,7 +35,7 @@ func (a *app) withService(ctx context.Context, use func(engine.Service) error) e
 // attachOptions names the limiter as the global flags do.
 func (a *app) attachOptions() (options attach.Options, err error) {
 	options = attach.Options{
-		Policies: a.policies, PoliciesImplied: a.policies == "policies.toml", DB: a.dbPath(),
+		Policies: a.policies, PoliciesImplied: !a.policiesNamed, DB: a.dbPath(),
 		Server: a.server, ReadOnly: a.readOnly, Sync: a.sync, MaxKeys: a.maxKeys,
 		Warn: func(message string) { fmt.Fprintln(a.Stderr, "sluice:", safeLines(message)) },
 	}

@@ -62,13 +62,13 @@ With nothing to change, list the overrides that match.`,
 			return invalid("nothing to override: add --cap, --window, --block or --exempt, or --clear to lift one")
 		default:
 			query.Limit, query.Match = edit.Limit, edit.Match
-			return a.withService(cmd.Context(), func(s engine.Service) error { return a.listOverrides(cmd.Context(), s, query) })
+			return a.printOverrides(visit(cmd.Context(), visitor{a}, listOverrides, query))
 		}
 		if err := checkTarget(edit.Limit, edit.Match, edit.All); err != nil {
 			return err
 		}
 		edit.By, edit.Reason = a.user(), *reason
-		return a.withService(cmd.Context(), func(s engine.Service) error { return a.printChange(s.Override(cmd.Context(), edit)) })
+		return a.printChange(visit(cmd.Context(), visitor{a}, engine.Service.Override, edit))
 	}
 	return cmd
 }
@@ -88,16 +88,20 @@ func checkTarget(limit string, match engine.Attrs, all bool) error {
 	return nil
 }
 
-func (a *app) listOverrides(ctx context.Context, s engine.Service, query engine.OverrideQuery) error {
-	if _, err := findLimits(ctx, s, query.Limit, query.Match); err != nil {
-		for _, f := range new(engine.Numbers).Fields() {
-			if value := query.Match.Get(f.Name); value != "" {
-				return invalid("an override's numbers are flags: write --%s %.40s", numberFlag(f.Name), value)
-			}
-		}
-		return err
+// listOverrides is [engine.Service.Overrides], but refuses an attribute that no limit has.
+func listOverrides(s engine.Service, ctx context.Context, query engine.OverrideQuery) (page engine.OverridePage, err error) {
+	if _, err = findLimits(ctx, s, query.Limit, query.Match); err == nil {
+		return s.Overrides(ctx, query)
 	}
-	page, err := s.Overrides(ctx, query)
+	for _, f := range new(engine.Numbers).Fields() {
+		if value := query.Match.Get(f.Name); value != "" {
+			return page, invalid("an override's numbers are flags: write --%s %.40s", numberFlag(f.Name), value)
+		}
+	}
+	return page, err
+}
+
+func (a *app) printOverrides(page engine.OverridePage, err error) error {
 	if err != nil {
 		return err
 	}
@@ -140,7 +144,7 @@ func newReset(a *app) *cobra.Command {
 			return err
 		}
 		reset.Author = a.author(*reason)
-		return a.withService(cmd.Context(), func(s engine.Service) error { return a.printChange(s.Reset(cmd.Context(), reset)) })
+		return a.printChange(visit(cmd.Context(), visitor{a}, engine.Service.Reset, reset))
 	}
 	return cmd
 }

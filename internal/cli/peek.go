@@ -26,18 +26,16 @@ The exit code is 0 if the request would be allowed and 1 if not.`,
 			if err := readRequest(cmd, args, &req); err != nil {
 				return err
 			}
-			return a.withService(cmd.Context(), func(s engine.Service) error {
-				e, err := s.Peek(cmd.Context(), req)
-				if err != nil {
-					return err
+			e, err := visitor{a}.Peek(cmd.Context(), req)
+			if err != nil {
+				return err
+			}
+			return exitIfDenied(e.Decision, a.print(e, func(w io.Writer) {
+				writeDecision(w, "would be ", e.Decision)
+				for _, verdict := range e.Limits {
+					writeVerdict(w, verdict)
 				}
-				return exitIfDenied(e.Decision, a.print(e, func(w io.Writer) {
-					writeDecision(w, "would be ", e.Decision)
-					for _, verdict := range e.Limits {
-						writeVerdict(w, verdict)
-					}
-				}))
-			})
+			}))
 		},
 	}
 	requestFlags(cmd, &req)

@@ -26,19 +26,18 @@ Traffic figures come from a running sluice, and count from its start.`,
 }
 
 func (a *app) printStatus(ctx context.Context) error {
-	return a.withService(ctx, func(s engine.Service) error {
-		status, err := s.Status(ctx)
-		if err != nil {
-			return err
-		}
-		if err := a.print(status, func(w io.Writer) { writeStatus(w, status) }); err != nil {
-			return err
-		}
-		if status.Store.Error != "" {
-			return exitTrouble
-		}
-		return nil
+	var status engine.Status
+	err := a.withService(ctx, func(s engine.Service) (err error) {
+		status, err = s.Status(ctx)
+		return err
 	})
+	if err == nil {
+		err = a.print(status, func(w io.Writer) { writeStatus(w, status) })
+	}
+	if err == nil && status.Store.Error != "" {
+		return exitTrouble
+	}
+	return err
 }
 
 func writeStatus(w io.Writer, s engine.Status) {

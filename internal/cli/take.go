@@ -98,7 +98,7 @@ func writeDecision(w io.Writer, prefix string, d engine.Decision) {
 
 func describeDenial(d engine.Denial) string {
 	text := fmt.Sprintf("%s (%s)", d.Limit, d.Code)
-	if d.Message != "" {
+	if d.Message != "" && d.Message != string(d.Code) {
 		text += ": " + d.Message
 	}
 	if d.RetryAfter == 0 {
