@@ -1,0 +1,117 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/internal/show"
+)
+
+const clientCallers = 256
+
+func engineRow(b *bench, w *workload) {
+	target := 2.0
+	if w.name == "hot" {
+		target = 1
+	}
+	lines := b.race("in memory, 2 goroutines", load{callers: 2, batch: 1, untimed: true}, w,
+		entrant{"sluice", 0, func() side {
+			e := newEngine(windowPolicies, nil)
+			// Nothing here waits, so it gets the same empty context as the libraries.
+			return side{during: b.profileSelf, dial: func() caller { return limiterCaller(context.Background(), e, nil) }}
+		}},
+		entrant{"go-limiter", target, func() side { return goLimiter(w) }},
+		entrant{"x/time/rate", target, timeRate},
+		entrant{"throttled", target, throttledGCRA})
+	for i := range lines {
+		lines[i].noAllocs = true
+	}
+}
+
+func (b *bench) redisWindows() side { return b.startRedis(b.tempDir()).windows() }
+
+func (b *bench) servedWindows() side { return b.httpSide(b.serve(b.project(windowPolicies))) }
+
+func embeddedRow(b *bench, w *workload) {
+	b.race("embedded, window, 64 callers", load{callers: 64, batch: 1}, w,
+		entrant{"sluice", 0, func() side { return b.limiterSide(b.openNode(b.project(windowPolicies), "")) }},
+		entrant{"Redis", 2, b.redisWindows})
+}
+
+func httpRow(b *bench, w *workload) {
+	lines := b.race("HTTP, single calls, 64 connections", load{callers: 64, batch: 1}, w,
+		entrant{"sluice", 0, b.servedWindows},
+		entrant{"gubernator", 2, func() side { return b.gubernator(w) }},
+		entrant{"Redis, unpipelined", 0, b.redisWindows})
+	for i := range lines {
+		lines[i].lowerP99 = lines[i].peer == "gubernator"
+	}
+}
+
+func batchRow(b *bench, w *workload) {
+	b.race("HTTP, batches of 100, 16 connections", load{callers: 16, batch: batchSize}, w,
+		entrant{"sluice", 0, b.servedWindows},
+		entrant{"Redis, pipeline 100", 2, b.redisWindows},
+		entrant{"gubernator", 5, func() side { return b.gubernator(w) }})
+}
+
+// goRedisEntrants are the client as most use it, and with the experimental
+// pipeliner that merges concurrent calls as sluice's client does.
+func goRedisEntrants(server func() *redisServer, target float64) []entrant {
+	return []entrant{
+		{"go-redis", target, func() side {
+			r := server()
+			return r.goRedis(r.Client, "")
+		}},
+		{"go-redis, AutoPipeline", target, func() side {
+			r := server()
+			return r.goRedis(must(r.AutoPipeline()), "p")
+		}},
+	}
+}
+
+func clientRow(b *bench, w *workload) {
+	own := entrant{"sluice", 0, func() side { return b.limiterSide(b.connect(b.serve(b.project(windowPolicies)))) }}
+	peers := goRedisEntrants(func() *redisServer { return b.startRedis(b.tempDir()) }, 2)
+	b.race("Go client, 256 goroutines", load{callers: clientCallers, batch: 1}, w, slices.Insert(peers, 0, own)...)
+}
+
+// sharedRow keeps sluice's state in the very Redis that go-redis calls.
+func sharedRow(b *bench, w *workload) {
+	sharedRace(b, w, 1, 1)
+	if w.name == "hot" {
+		sharedRace(b, w, 3, 0)
+	}
+}
+
+func sharedRace(b *bench, w *workload, nodes int, target float64) {
+	r := b.startRedis(b.tempDir())
+	var writes, commands, decisions float64
+	own := entrant{"sluice", 0, func() side {
+		var limiters []engine.Limiter
+		for range nodes {
+			limiters = append(limiters, b.openNode(b.project(windowPolicies), "redis://"+r.addr))
+		}
+		s := b.limiterSide(limiters...)
+		s.during = func() (stop func()) {
+			// Redis writes once to a connection for all the replies that it has ready.
+			writes -= r.stat("stats", "total_writes_processed")
+			commands -= r.stat("stats", "total_commands_processed")
+			stopProfile := b.profileSelf()
+			return func() {
+				stopProfile()
+				writes += r.stat("stats", "total_writes_processed")
+				commands += r.stat("stats", "total_commands_processed")
+			}
+		}
+		s.decided = func(n int) { decisions += float64(n) }
+		return s
+	}}
+	work := fmt.Sprintf("shared store, %s, 256 callers", show.Plural(int64(nodes), "node"))
+	peers := goRedisEntrants(func() *redisServer { return r }, target)
+	b.race(work, load{callers: clientCallers, batch: 1}, w, slices.Insert(peers, 0, own)...)
+	b.report.notes = append(b.report.notes, fmt.Sprintf("%s, %s: %.3f round trips and %.2f commands, those within scripts included, for each decision.",
+		work, w.title, writes/decisions, commands/decisions))
+}

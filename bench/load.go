@@ -1,0 +1,242 @@
+package main
+
+import (
+	"errors"
+	"runtime"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	batchSize = 100
+	// maxRoundDecisions bounds a round in count, as its duration does in time.
+	maxRoundDecisions = 500_000_000
+	fillCallers       = 16
+)
+
+// A caller asks for each key in a run of names, in one request, and returns how
+// many were admitted. It belongs to one goroutine.
+type caller func(keys string) (admitted int, err error)
+
+// A side is one contender in a race of decisions.
+type side struct {
+	name string
+	dial func() caller
+	// bulk, if set, replaces dial for bringing the keys to life.
+	bulk func() caller
+	// during, if set, starts something that runs for the length of each round.
+	during func() (stop func())
+	// decided, if set, is told how many decisions each round made.
+	decided func(decisions int)
+}
+
+// A load is a number of callers, each of which waits for its answer.
+type load struct {
+	callers, batch int
+	// untimed is for calls so short that reading the clock would show.
+	untimed bool
+}
+
+// A driver puts a side under load, and keeps a ledger by which it checks that
+// the side has admitted exactly what its limits allow.
+type driver struct {
+	*bench
+	side
+	load
+	w        *workload
+	open     []caller
+	calls    []int64 // by key
+	admitted int64
+	// next is where each caller goes on in the workload's calls.
+	next []int
+}
+
+// drive connects to a side, and brings all of the workload's keys to life in it.
+func (b *bench) drive(s side, l load, w *workload) *driver {
+	d := &driver{bench: b, side: s, load: l, w: w, calls: make([]int64, len(w.tight))}
+	for i := range l.callers {
+		d.open = append(d.open, s.dial())
+		d.next = append(d.next, len(w.calls.ids)/l.batch*i/l.callers*l.batch)
+	}
+	fillers := slices.Clone(d.open[:min(fillCallers, l.callers)])
+	for i := 0; s.bulk != nil && i < len(fillers); i++ {
+		fillers[i] = s.bulk()
+	}
+	d.runOnce(w.fill, fillers, batchSize)
+	d.runOnce(w.race, d.open, l.batch)
+	return d
+}
+
+// runOnce shares a sequence out among callers.
+func (d *driver) runOnce(seq sequence, callers []caller, batch int) {
+	var taken, admitted atomic.Int64
+	d.together(callers, func(_ int, call caller) error {
+		for d.ctx.Err() == nil {
+			from := int(taken.Add(int64(batch))) - batch
+			if from >= len(seq.ids) {
+				break
+			}
+			n, err := call(seq.names[from*keyBytes : min(from+batch, len(seq.ids))*keyBytes])
+			if admitted.Add(int64(n)); err != nil {
+				return err
+			}
+		}
+		return d.ctx.Err()
+	})
+	d.record(seq, 0, len(seq.ids))
+	d.verify(admitted.Load())
+}
+
+func (d *driver) together(callers []caller, work func(i int, call caller) error) {
+	errs := make([]error, len(callers))
+	var group sync.WaitGroup
+	for i, call := range callers {
+		group.Go(func() { errs[i] = work(i, call) })
+	}
+	group.Wait()
+	if i := slices.IndexFunc(errs, func(err error) bool { return err != nil }); i >= 0 {
+		failf("%s: %w", d.name, errors.Join(errs[i], d.ctx.Err()))
+	}
+}
+
+// record enters count calls into the ledger, from a place in a sequence that wraps.
+func (d *driver) record(seq sequence, from, count int) {
+	if laps := int64(count / len(seq.ids)); laps > 0 {
+		for _, id := range seq.ids {
+			d.calls[id] += laps
+		}
+	}
+	for i := range count % len(seq.ids) {
+		d.calls[seq.ids[(from+i)%len(seq.ids)]]++
+	}
+}
+
+func (d *driver) verify(newlyAdmitted int64) {
+	d.admitted += newlyAdmitted
+	var want int64
+	for id, calls := range d.calls {
+		if d.w.tight[id] {
+			want += min(calls, tightCap)
+		} else {
+			want += min(calls, roomyCap)
+		}
+	}
+	if d.admitted != want {
+		failf("%s has admitted %d calls, and its limits allow exactly %d", d.name, d.admitted, want)
+	}
+}
+
+type callerTally struct {
+	decisions, admitted int
+	latencies           []time.Duration
+}
+
+// round measures decisions a second, and the p99 of a request.
+func (d *driver) round() sample {
+	if d.during != nil {
+		defer d.during()()
+	}
+	var (
+		over          atomic.Bool
+		before, after runtime.MemStats
+	)
+	tallies := make([]callerTally, d.callers)
+	runtime.ReadMemStats(&before)
+	began := time.Now()
+	timer := time.AfterFunc(d.duration, func() { over.Store(true) })
+	defer timer.Stop()
+	d.together(d.open, func(i int, call caller) (err error) {
+		tallies[i], err = d.loop(call, d.next[i], &over)
+		return err
+	})
+	elapsed := time.Since(began)
+	runtime.ReadMemStats(&after)
+
+	var total callerTally
+	for i, t := range tallies {
+		d.record(d.w.calls, d.next[i], t.decisions)
+		d.next[i] = (d.next[i] + t.decisions) % len(d.w.calls.ids)
+		total = callerTally{total.decisions + t.decisions, total.admitted + t.admitted, append(total.latencies, t.latencies...)}
+	}
+	d.verify(int64(total.admitted))
+	if total.decisions == 0 {
+		failf("%s made no decision in %s", d.name, d.duration)
+	}
+	if d.decided != nil {
+		d.decided(total.decisions)
+	}
+	return sample{
+		value:  float64(total.decisions) / elapsed.Seconds(),
+		p99:    percentile(total.latencies, 99),
+		allocs: float64(after.Mallocs-before.Mallocs) / float64(total.decisions),
+	}
+}
+
+func (d *driver) loop(call caller, from int, over *atomic.Bool) (t callerTally, err error) {
+	names, at, step := d.w.calls.names, from*keyBytes, d.batch*keyBytes
+	began, last := time.Now(), time.Duration(0)
+	for limit := maxRoundDecisions / d.callers; !over.Load() && t.decisions < limit; t.decisions += d.batch {
+		admitted, err := call(names[at : at+step])
+		if err != nil {
+			return t, err
+		}
+		t.admitted += admitted
+		if at += step; at == len(names) {
+			at = 0
+		}
+		if !d.untimed {
+			now := time.Since(began)
+			t.latencies, last = append(t.latencies, now-last), now
+		}
+	}
+	return t, nil
+}
+
+// An entrant starts its side only if it is to run.
+type entrant struct {
+	name string
+	// target is how many times faster than this peer sluice should be.
+	target float64
+	start  func() side
+}
+
+// race measures sluice, the first entrant, against each of the others. It
+// returns the lines that it added to the report, which stay valid until the next.
+func (b *bench) race(work string, l load, w *workload, entrants ...entrant) []line {
+	var rounds []func() sample
+	entrants = slices.Concat(entrants[:1], slices.DeleteFunc(entrants[1:], func(e entrant) bool { return !b.wants(e.name) }))
+	for _, e := range entrants {
+		s := e.start()
+		s.name = e.name
+		rounds = append(rounds, b.drive(s, l, w).round)
+	}
+	medians := b.alternate(rounds...)
+	first := len(b.report.lines)
+	own := line{work: work, workload: w.title, unit: perSecond, ours: medians[0]}
+	for i, peer := range entrants[1:] {
+		own.peer, own.theirs, own.target = peer.name, medians[i+1], peer.target
+		b.report.lines = append(b.report.lines, own)
+	}
+	if len(entrants) == 1 {
+		b.report.lines = append(b.report.lines, own)
+	}
+	return b.report.lines[first:]
+}
+
+// each makes a caller out of a function that decides on one key.
+func each(decide func(key string) (bool, error)) caller {
+	return func(keys string) (admitted int, err error) {
+		for ; len(keys) > 0; keys = keys[keyBytes:] {
+			allowed, err := decide(keys[:keyBytes])
+			if err != nil {
+				return admitted, err
+			}
+			if allowed {
+				admitted++
+			}
+		}
+		return admitted, nil
+	}
+}
