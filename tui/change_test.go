@@ -111,7 +111,7 @@ func TestAddChangeKindAndDelete(t *testing.T) {
 	term.press("d")
 	term.see("Delete the limit api.burst", "only limit of the policy api")
 	term.press("y")
-	term.see("4 limits")
+	term.see("✓", "!api.burst…slots…1,000")
 }
 
 func TestOverrideBlockExemptAndClear(t *testing.T) {
@@ -138,11 +138,11 @@ func TestOverrideBlockExemptAndClear(t *testing.T) {
 	term.press("G", "d")
 	term.see(`Clear the override of agent="big one"`)
 	term.press("y")
-	term.see("1 override ")
+	term.see("✓", "!block for 5m…ann", "!cap=20…ann")
 	term.press("o", "big one", tabKey, right, right)
 	term.see("agent='big one' --exempt")
 	term.press(enter)
-	term.see("2 overrides")
+	term.see("exempt…ann")
 	if !l.passes("usage", "agent=big one") {
 		t.Fatal("an exempt key is denied")
 	}

@@ -99,7 +99,7 @@ func (o *overview) load(f frame) query {
 	g := o.grid(f)
 	var queries []query
 	for _, p := range slices.Concat(g.rows...) {
-		if p.focused {
+		if p.focused && o.search == "" { // the start of a key's name may match a limit's in passing
 			o.focus = p.Name
 		}
 		queries = append(queries, o.lists.of(p.LimitStatus).load(p.Name, listing{search: g.keySearch}, p.height-2, p.focused))

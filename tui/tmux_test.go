@@ -99,7 +99,7 @@ func TestDemoInTmux(t *testing.T) {
 	p := inTmux(t, shortDir(t), "demo")
 	p.see("crawler-7…FULL")
 	p.press("/", "crawler", "Enter")
-	screen := p.see("▌crawler-7")
+	screen := p.see("▌crawler-7", "No live key matches.", "/crawler", "!keep filter")
 	p.press("Enter")
 	p.see("DENIED by usage.per-agent", "Passes again at", "cap 1000…revision 1")
 	p.press("e", "200")
@@ -122,8 +122,8 @@ func TestDemoInTmux(t *testing.T) {
 	p.tmux("resize-window", "-x", "80", "-y", "24")
 	p.see("by pressure", "q quit")
 	p.press("q")
-	p.see("status 0")
 	p.leavesNothing()
+	p.see("!by pressure", "!sluice:")
 }
 
 func TestDemoLeavesNothingWhenItIsEnded(t *testing.T) {
