@@ -32,6 +32,8 @@ type Engine struct {
 	journal Journal
 	seed    uint64
 	maxKeys int64
+	// partial is set in a replica, which may hold a receipt without its keys.
+	partial bool
 	rules   atomic.Pointer[rules]
 	calls   sync.Pool
 

@@ -5,8 +5,8 @@ import (
 	"slices"
 )
 
-// idLifetime is how long an admitted id without a lease is remembered.
-const idLifetime = 10 * Minute
+// IDLifetime is how long an admitted id without a lease is remembered.
+const IDLifetime = 10 * Minute
 
 // receipt is what is remembered of an admitted request that has an id.
 type receipt struct {
@@ -133,7 +133,7 @@ func (c *call) checkReceipt() bool {
 	if slotted {
 		return !lost && c.holdsSlot()
 	}
-	return c.now.Sub(c.receipt.at) < idLifetime
+	return c.now.Sub(c.receipt.at) < IDLifetime
 }
 
 func (c *call) findReceipt(id string) bool { return c.readReceipt(id) && c.checkReceipt() }

@@ -133,12 +133,17 @@ func appendStack(buf []byte, shard int, limit string, ref stackRef, stack []laye
 	return endEntry(buf, start)
 }
 
-func (l *layer) decode(r *reader) {
-	for _, f := range l.Fields() {
-		*f.Value = r.int()
+func decodeStack(r *reader) (limit string, match Attrs, stack []layer) {
+	limit, match, stack = r.string(), r.attrs(nil), make([]layer, r.count())
+	for i := range stack {
+		l := &stack[i]
+		for _, f := range l.Fields() {
+			*f.Value = r.int()
+		}
+		l.from, l.until = moment{Time(r.int()), r.int()}, moment{Time(r.int()), r.int()}
+		l.origin, l.block, l.exempt, l.reason, l.by = origin(r.int()), r.bool(), r.bool(), r.ownString(), r.ownString()
 	}
-	l.from, l.until = moment{Time(r.int()), r.int()}, moment{Time(r.int()), r.int()}
-	l.origin, l.block, l.exempt, l.reason, l.by = origin(r.int()), r.bool(), r.bool(), r.ownString(), r.ownString()
+	return limit, match, stack
 }
 
 // Snapshot appends one part of the state to buf. It holds up only the calls

@@ -192,10 +192,8 @@ func (l *loader) loadReceipt() {
 }
 
 func (l *loader) loadStack() {
-	limit, match := l.string(), l.attrs(nil)
-	stack := make([]layer, l.count())
+	limit, match, stack := decodeStack(&l.reader)
 	for i := range stack {
-		stack[i].decode(&l.reader)
 		l.e.sawChange(stack[i].from)
 		if until := stack[i].until; until != forever && until.Seq != 0 {
 			l.e.sawChange(until)

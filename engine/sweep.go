@@ -16,6 +16,10 @@ func (e *Engine) sweep(part int) (kept int) {
 		e.whenDue(0, e.pruneMeters)
 		return 0
 	}
+	defer e.whenDue(part, func(now Time, really bool) bool { return e.pruneOverrides(part, now, really) })
+	if e.partial {
+		return 0
+	}
 	var leases []string
 	e.locked(part, func() {
 		now, s := e.clock.Now(), &e.shards[part]
@@ -28,7 +32,7 @@ func (e *Engine) sweep(part int) (kept int) {
 				if r.decode(&reader{rest: string(c.state)}); r.leased {
 					leases = append(leases, id)
 				}
-				return r.leased || now.Sub(r.at) < idLifetime
+				return r.leased || now.Sub(r.at) < IDLifetime
 			})))
 			if kept += s.receipts.count; s.receipts.count == 0 {
 				s.receipts = nil
@@ -45,7 +49,6 @@ func (e *Engine) sweep(part int) (kept int) {
 		c.unlock()
 	}
 	c.end()
-	e.whenDue(part, func(now Time, prune bool) bool { return e.pruneOverrides(part, now, prune) })
 	return kept
 }
 

@@ -28,7 +28,7 @@ func (e *Engine) Take(ctx context.Context, req Request) (d Decision, err error) 
 
 // Batch takes the requests in order, and waits for the journal once.
 func (e *Engine) Batch(ctx context.Context, reqs []Request) ([]Result, error) {
-	if err := checkBatch(reqs); err != nil {
+	if err := CheckBatch(reqs); err != nil {
 		return nil, err
 	}
 	if err := e.ready(ctx); err != nil {
@@ -48,7 +48,8 @@ func (e *Engine) Batch(ctx context.Context, reqs []Request) ([]Result, error) {
 	return results, nil
 }
 
-func checkBatch(reqs []Request) error {
+// CheckBatch refuses a batch that is too large.
+func CheckBatch(reqs []Request) error {
 	if len(reqs) > MaxBatch {
 		return Errorf(ErrInvalid, "a batch of %d requests is above the limit of %d", len(reqs), MaxBatch)
 	}

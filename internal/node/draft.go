@@ -3,9 +3,11 @@ package node
 import (
 	"bytes"
 	"context"
+	"errors"
 	"time"
 
 	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/internal/fleet"
 )
 
 // The history keeps the newest entries within both bounds.
@@ -19,10 +21,19 @@ func (n *Node) change(ctx context.Context, f func() (engine.Change, error)) (eng
 	n.changing.Lock()
 	defer n.changing.Unlock()
 	defer n.noteTrialEnd()
-	if err := n.endTrials(ctx); err != nil {
-		return engine.Change{}, err
+	for {
+		var c engine.Change
+		err := n.store.Refresh(ctx)
+		if err == nil {
+			err = n.endTrials(ctx)
+		}
+		if err == nil {
+			c, err = f()
+		}
+		if !errors.Is(err, fleet.ErrStale) {
+			return c, err
+		}
 	}
-	return f()
 }
 
 // draft is a change being put together. Nothing happens until commit.

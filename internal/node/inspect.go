@@ -50,6 +50,9 @@ func (n *Node) Status(ctx context.Context) (engine.Status, error) {
 	if problem := n.fileError.Load(); problem != nil {
 		status.PoliciesError = *problem
 	}
+	if n.shared != nil {
+		status.Node, status.PoliciesError = n.shared.node, n.shared.difference()
+	}
 	for i := range limits {
 		limits[i].Revision = s.Changed[limits[i].Name]
 	}

@@ -27,6 +27,8 @@ type Options struct {
 	// the policies file, and starts on the last good limits if the file is bad.
 	Watch bool
 	Log   *slog.Logger
+	// Clock replaces a shared store's clock, for tests.
+	Clock engine.Clock
 	// OnDenial and OnSync feed metrics, and must return quickly.
 	OnDenial func(limit string, key engine.Attrs, shadow bool)
 	OnSync   func(time.Duration)
@@ -55,6 +57,8 @@ type Node struct {
 	reloadFailures atomic.Int64
 	reloadOwed     atomic.Bool
 
+	// shared is nil unless other nodes may use the same store.
+	shared       *sharedFile
 	stopWatching func()
 }
 
@@ -69,6 +73,9 @@ type store interface {
 	Keys(ctx context.Context, q engine.KeyQuery) (engine.KeyPage, error)
 	LimitStatuses(ctx context.Context) ([]engine.LimitStatus, error)
 	Counts() engine.Counts
+	// Refresh brings the rules up to date with other nodes. Apply then fails
+	// with fleet.ErrStale if they have changed again.
+	Refresh(ctx context.Context) error
 	keeper
 }
 
@@ -84,6 +91,8 @@ type localStore struct {
 	keeper
 }
 
+func (localStore) Refresh(context.Context) error { return nil }
+
 type noKeeper struct{}
 
 func (noKeeper) Health() engine.StoreHealth { return engine.StoreHealth{} }
@@ -92,9 +101,6 @@ func (noKeeper) Backup(context.Context, io.Writer) error {
 	return engine.Errorf(engine.ErrInvalid, "this limiter runs in memory, so it has no database to back up")
 }
 
-// IsShared reports whether db names a store that several nodes can share, and not a file.
-func IsShared(db string) bool { return false }
-
 // Open starts a node on a policies file and a database.
 func Open(ctx context.Context, opts Options) (*Node, error) {
 	path, err := filepath.Abs(opts.Policies)
@@ -102,6 +108,9 @@ func Open(ctx context.Context, opts Options) (*Node, error) {
 		return nil, err
 	}
 	file := &diskFile{given: opts.Policies, path: path}
+	if IsShared(opts.DB) {
+		return openShared(ctx, file, opts)
+	}
 	// A mistyped path or a bad file must not leave a new database behind.
 	if !exists(opts.DB) {
 		if _, _, err := load(file); err != nil {
@@ -118,7 +127,7 @@ func Open(ctx context.Context, opts Options) (*Node, error) {
 		return nil, err
 	}
 	if opts.Watch {
-		n.watch(path)
+		n.watch(path, func(ctx context.Context) { _ = n.reload(ctx) }) // it reports its own failures
 	}
 	return n, nil
 }
@@ -143,11 +152,10 @@ func newNode(rules *engine.Engine, s store, file policiesFile, opts Options) *No
 	}
 }
 
-func (n *Node) watch(path string) {
+func (n *Node) watch(path string, changed func(context.Context)) {
 	ctx, cancel := context.WithCancel(context.Background())
 	var watchers sync.WaitGroup
-	// reload reports its own failures.
-	watchers.Go(func() { policy.Watch(ctx, path, func() { _ = n.reload(ctx) }) })
+	watchers.Go(func() { policy.Watch(ctx, path, func() { changed(ctx) }) })
 	watchers.Go(func() { n.retryReloads(ctx) })
 	n.stopWatching = func() {
 		cancel()

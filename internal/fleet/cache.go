@@ -1,0 +1,184 @@
+package fleet
+
+import (
+	"bytes"
+	"strings"
+	"time"
+
+	"github.com/sluice/sluice/engine"
+)
+
+// expiryGrace is added to each key's time to live. It is the time that nodes
+// have to prolong a key after an edit.
+const expiryGrace = engine.Minute
+
+// cached is what this node last saw of one cell. An unknown cell is taken not
+// to exist; if it does, the swap says so. All of it belongs to Store.mu.
+type cached struct {
+	engine.Cell
+	name string
+	log  log
+	// loadedFor is the Store.generation under which the replica got the log.
+	loadedFor int
+	// expires is when the store will have dropped the key, as far as is known.
+	expires time.Time
+
+	// group is set from when a call uses the cell until the store has answered.
+	group *group
+	// heldUp is the round in which a call that needs the cell was put off, so
+	// that later calls do not overtake it.
+	heldUp int
+	// yieldUntil is when another node's reservation lapses. reserved marks this node's own.
+	yieldUntil time.Time
+	reserved   bool
+
+	// changed is set once calls have changed the cell. Unless the log is to be
+	// rewritten, added holds what they add to it.
+	changed, rewrite bool
+	added            []byte
+	// plainTTL goes with added for a cell that is not the engine's.
+	plainTTL engine.Duration
+	write    write
+}
+
+// cell returns the cache's entry for a cell under the given name, or nil while
+// it is in use under another.
+func (s *Store) cell(id engine.Cell, t tag) (*cached, error) {
+	c := s.cells[id]
+	if c == nil {
+		id.Key = strings.Clone(id.Key)
+		c = &cached{Cell: id, name: s.layout.name(id, t), loadedFor: s.generation}
+		s.cells[id] = c
+		return c, nil
+	}
+	name := c.name
+	if id.Meter <= 0 || c.loadedFor != s.generation {
+		name = s.layout.name(id, t)
+	}
+	switch {
+	case c.group != nil && name != c.name:
+		return nil, nil
+	case c.group != nil:
+	case name != c.name || len(c.log) > 0 && s.roundAt.After(c.expires):
+		c.name, c.log = name, nil
+		return c, s.reload(c)
+	case c.loadedFor != s.generation:
+		return c, s.reload(c)
+	}
+	return c, nil
+}
+
+// reload puts the replica back to the cached log. That also undoes what it
+// expired under rules that turned out to be stale.
+func (s *Store) reload(c *cached) error {
+	c.loadedFor = s.generation
+	if c.Meter >= 0 {
+		s.replica.Drop(c.Cell)
+	}
+	return s.load(c, c.log)
+}
+
+func (s *Store) load(c *cached, l log) error {
+	payloads, written, err := l.frames()
+	s.saw(written)
+	for i := 0; i < len(payloads) && err == nil && c.Meter >= 0; i++ {
+		err = s.replica.Load(c.Cell, payloads[i])
+	}
+	if err != nil {
+		s.forget(c)
+		return engine.Errorf(engine.ErrUnavailable, "store %s: the key %q is damaged; delete it to start that key afresh", s.location, c.name)
+	}
+	return nil
+}
+
+// forget is for a cell whose state in the store is not known.
+func (s *Store) forget(c *cached) {
+	c.log, c.reserved, c.yieldUntil = nil, false, time.Time{}
+	if c.Meter >= 0 {
+		s.replica.Drop(c.Cell)
+	}
+}
+
+// learn takes in what a failed swap told about a cell, and undoes this node's changes to it.
+func (s *Store) learn(c *cached, n news, reservation log) error {
+	if len(n.log) > 0 || n.whole {
+		c.reserved = len(reservation) > 0 && bytes.Equal(n.log.version(), reservation.version())
+		if c.yieldUntil = (time.Time{}); n.log.reserved() && !c.reserved {
+			c.yieldUntil = time.Now().Add(reservationLasts)
+		}
+	}
+	var err error
+	if n.whole {
+		c.log = n.log
+	} else {
+		c.log = append(c.log, n.log...)
+	}
+	if n.whole || c.changed {
+		err = s.reload(c)
+	} else {
+		err = s.load(c, n.log)
+	}
+	lifetime := engine.IDLifetime
+	if c.Meter >= 0 {
+		lifetime, _ = s.replica.Lifetime(c.Cell)
+	}
+	c.expires = time.Now().Add(time.Duration(ttlFor(lifetime)))
+	return err
+}
+
+func ttlFor(lifetime engine.Duration) engine.Duration {
+	return max(lifetime, lifetime+expiryGrace) // which saturates
+}
+
+// value returns the content of a cell that is not the engine's, or nil.
+func (c *cached) value() []byte {
+	if c.changed {
+		return c.added
+	}
+	if payloads, _, _ := c.log.frames(); len(payloads) > 0 { // it was checked when loaded
+		return payloads[0]
+	}
+	return nil
+}
+
+func (c *cached) setValue(value []byte, ttl engine.Duration) {
+	c.changed, c.added, c.plainTTL = true, value, ttl
+}
+
+// plan works out how to store the changes to a cell.
+func (s *Store) plan(c *cached, now engine.Time) write {
+	const slack = 512
+	switch {
+	case !c.changed && c.reserved: // a write of nothing ends the reservation
+		return write{action: doAppend, frame: appendFrame(nil, nil, now, markWrite)}
+	case !c.changed:
+		return write{}
+	case c.Meter < 0:
+		return write{doSet, appendFrame(nil, c.added, now, markWrite), c.plainTTL}
+	}
+	lifetime, live := s.replica.Lifetime(c.Cell)
+	switch {
+	case !live:
+		return write{action: doDelete}
+	case c.rewrite || c.log.outgrown(slack):
+		s.scratch = s.replica.Log(s.scratch[:0], c.Cell)
+		return write{doSet, appendFrame(make(log, 0, len(s.scratch)+24), s.scratch, now, markWrite), ttlFor(lifetime)}
+	}
+	return write{doAppend, appendFrame(nil, c.added, now, markWrite), ttlFor(lifetime)}
+}
+
+// trim drops the cells that the store has dropped too, each time the cache has
+// doubled. Past the bound it drops all: they can be read again.
+func (s *Store) trim() {
+	if len(s.cells) < s.trimAt {
+		return
+	}
+	overfull := len(s.cells) > s.maxCells
+	for id, c := range s.cells {
+		if c.group == nil && (overfull || len(c.log) == 0 || s.roundAt.After(c.expires)) {
+			s.forget(c)
+			delete(s.cells, id)
+		}
+	}
+	s.trimAt = 2*len(s.cells) + 10_000
+}

@@ -1,0 +1,208 @@
+package fleet
+
+import (
+	"context"
+	"sync"
+
+	"github.com/sluice/sluice/engine"
+)
+
+// take is a request on its way through the store.
+type take struct {
+	task
+	req      *engine.Request
+	decision engine.Decision
+	// claim is the request's right to its id on a cluster. void is set if that was lost.
+	claim claim
+	void  bool
+}
+
+func (s *Store) prepare(ctx context.Context, t *take, req *engine.Request) {
+	t.ctx, t.req = ctx, req
+	t.needs = func(*task) error {
+		if err := s.needRequest(&t.task, req); err != nil || t.claim == (claim{}) {
+			return err
+		}
+		return s.need(&t.task, engine.Cell{Meter: fenceCell, Key: req.ID})
+	}
+	t.run = func(*task) {
+		if t.void = t.claim != (claim{}) && (t.claim.home != t.tag || s.fenced(req.ID, t.claim)); !t.void {
+			t.decision, t.err = s.replica.Take(context.Background(), *req)
+		}
+	}
+}
+
+func (s *Store) needRequest(t *task, req *engine.Request) (err error) {
+	if s.ids, err = s.replica.RequestCells(s.ids[:0], req); err != nil {
+		return err
+	}
+	t.tag = s.layout.tagOf(s.ids[0])
+	if err := s.needAll(t, s.ids); err != nil || req.ID == "" {
+		return err
+	}
+	return s.needReceipt(t, req.ID)
+}
+
+// needReceipt names an id's receipt and, as far as the cache knows them, the
+// keys that it was charged to. If the receipt is stale, the next round knows better.
+func (s *Store) needReceipt(t *task, id string) error {
+	if err := s.need(t, engine.Cell{Key: id}); err != nil || t.blocked {
+		return err
+	}
+	s.ids = s.replica.HeldCells(s.ids[:0], id)
+	for _, held := range s.ids {
+		if s.layout.tagOf(held) != t.tag { // the policy has been placed anew, so none of this use is left
+			s.replica.Drop(engine.Cell{Key: id})
+			return nil
+		}
+	}
+	return s.needAll(t, s.ids)
+}
+
+func (s *Store) needAll(t *task, ids []engine.Cell) error {
+	for _, id := range ids {
+		if err := s.need(t, id); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Take charges the request to all of its policy's limits, or to none.
+func (s *Store) Take(ctx context.Context, req engine.Request) (engine.Decision, error) {
+	t := new(take)
+	s.prepare(ctx, t, &req)
+	if s.claim(t); t.err == nil {
+		s.do(&t.task)
+	}
+	result := s.conclude(t)
+	return result.Decision, result.Err
+}
+
+// conclude repeats a take whose claim to its id was lost, and records where an
+// id that the engine made up lives.
+func (s *Store) conclude(t *take) engine.Result {
+	for t.err == nil && t.void {
+		if s.claim(t); t.err == nil {
+			s.do(&t.task)
+		}
+	}
+	if d := &t.decision; t.err == nil && s.cluster && d.ID != "" && t.req.ID == "" {
+		t.err = s.keepHome(context.WithoutCancel(t.ctx), d.ID, t.tag)
+	}
+	if t.err != nil {
+		return engine.Result{Err: t.err}
+	}
+	return engine.Result{Decision: t.decision}
+}
+
+// Batch takes the requests in order, in shared round trips.
+func (s *Store) Batch(ctx context.Context, reqs []engine.Request) ([]engine.Result, error) {
+	if err := engine.CheckBatch(reqs); err != nil {
+		return nil, err
+	}
+	if trouble := s.trouble.Load(); trouble != nil {
+		return nil, *trouble
+	}
+	results := make([]engine.Result, len(reqs))
+	// On a cluster, two claims to one id must not race, so a repeat waits for what is before it.
+	start, seen := 0, map[string]bool{}
+	for i, req := range reqs {
+		if seen[req.ID] {
+			s.takeAll(ctx, reqs[start:i], results[start:i])
+			start, seen = i, map[string]bool{}
+		}
+		if s.cluster && req.ID != "" {
+			seen[req.ID] = true
+		}
+	}
+	s.takeAll(ctx, reqs[start:], results[start:])
+	return results, nil
+}
+
+func (s *Store) takeAll(ctx context.Context, reqs []engine.Request, results []engine.Result) {
+	takes := make([]take, len(reqs))
+	each := func(f func(i int)) {
+		var all sync.WaitGroup
+		for i := range takes {
+			if s.cluster { // where f may need round trips of its own
+				all.Go(func() { f(i) })
+			} else {
+				f(i)
+			}
+		}
+		all.Wait()
+	}
+	each(func(i int) {
+		s.prepare(ctx, &takes[i], &reqs[i])
+		s.claim(&takes[i])
+	})
+	tasks := make([]*task, 0, len(takes))
+	for i := range takes {
+		if takes[i].err == nil {
+			tasks = append(tasks, &takes[i].task)
+		}
+	}
+	s.do(tasks...)
+	each(func(i int) { results[i] = s.conclude(&takes[i]) })
+}
+
+// Peek gives the verdict of Take and the room as it is now.
+func (s *Store) Peek(ctx context.Context, req engine.Request) (x engine.Explanation, err error) {
+	t := &task{
+		ctx:   ctx,
+		needs: func(t *task) error { return s.needRequest(t, &req) },
+		run:   func(t *task) { x, t.err = s.replica.Peek(ctx, req) },
+	}
+	if s.do(t); t.err == nil && s.cluster && req.ID != "" {
+		t.err = s.checkElsewhere(ctx, req.ID, t.tag)
+	}
+	if t.err != nil {
+		return engine.Explanation{}, t.err
+	}
+	return x, nil
+}
+
+// withReceipt makes a call about an id on the replica, wherever its receipt lives.
+func withReceipt[T any](ctx context.Context, s *Store, id string, call func(context.Context, string) (T, error)) (result T, home tag, err error) {
+	var nothing T
+	if home, err = s.home(ctx, id); err != nil {
+		return nothing, home, err
+	}
+	t := &task{
+		ctx: ctx, tag: home,
+		needs: func(t *task) error { return s.needReceipt(t, id) },
+		run:   func(t *task) { result, t.err = call(context.Background(), id) },
+	}
+	if s.do(t); t.err != nil {
+		return nothing, home, t.err
+	}
+	return result, home, nil
+}
+
+// Renew restarts a lease and returns how long it now lasts.
+func (s *Store) Renew(ctx context.Context, id string) (engine.Duration, error) {
+	left, home, err := withReceipt(ctx, s, id, s.replica.Renew)
+	if err == nil && s.cluster {
+		err = s.keepHome(ctx, id, home)
+	}
+	return left, err
+}
+
+// Release ends a lease and reports whether it was held.
+func (s *Store) Release(ctx context.Context, id string) (bool, error) {
+	held, _, err := withReceipt(ctx, s, id, s.replica.Release)
+	return held, err
+}
+
+// Refund gives back what a request still occupies and reports whether its id was known.
+func (s *Store) Refund(ctx context.Context, id string) (bool, error) {
+	known, _, err := withReceipt(ctx, s, id, s.replica.Refund)
+	return known, err
+}
+
+// Holder returns the request that holds a lease.
+func (s *Store) Holder(ctx context.Context, id string) (engine.Request, error) {
+	req, _, err := withReceipt(ctx, s, id, s.replica.Holder)
+	return req, err
+}

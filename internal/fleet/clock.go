@@ -1,0 +1,70 @@
+package fleet
+
+import (
+	"context"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/sluice/sluice/engine"
+)
+
+// storeClock follows the store's clock, so that a node's own wall clock plays
+// no part in a decision.
+type storeClock struct {
+	mu sync.Mutex
+	// reading is the fleet's time at the local moment readAt.
+	reading engine.Time
+	readAt  time.Time
+	// floor keeps the clock from going back when a reading corrects it.
+	floor engine.Time
+	// jumped is set while the store has yet to hear that its clock is behind.
+	jumped bool
+}
+
+func (c *storeClock) Now() engine.Time {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.now()
+}
+
+func (c *storeClock) now() engine.Time {
+	if c.reading != 0 {
+		c.floor = max(c.floor, c.reading+engine.Time(time.Since(c.readAt)))
+	}
+	return c.floor
+}
+
+// saw moves the clock up to a time at which another node wrote.
+func (c *storeClock) saw(t engine.Time) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if t.Sub(c.now()) > engine.Second {
+		c.reading, c.readAt, c.jumped = t, time.Now(), true
+	}
+	c.floor = max(c.floor, t)
+}
+
+func (c *storeClock) hasJumped() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.jumped
+}
+
+// follow reads the store's clock. The reading counts from when it arrives, so
+// a slow reply can make this node late but never early.
+func (c *storeClock) follow(ctx context.Context, store *conn) error {
+	ctx, cancel := context.WithTimeout(ctx, roundTrip)
+	defer cancel()
+	reckoning := strconv.FormatInt(int64(c.Now())/1000, 10)
+	micros, err := timeScript.Exec(ctx, store.Client, []string{store.prefix + "{rules}:skew"}, []string{reckoning}).AsInt64()
+	if err != nil {
+		return store.trouble(err)
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if reading := engine.Time(micros * 1000); c.now().Sub(reading) <= engine.Second {
+		c.reading, c.readAt, c.jumped = reading, time.Now(), false
+	}
+	return nil
+}

@@ -1,0 +1,136 @@
+package fleet
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/sluice/sluice/engine"
+)
+
+// On a cluster a receipt lives in its request's hash slot, so that both are
+// written at once. A key named by the id alone says which slot that is.
+//
+// A request first claims its id by pointing that key at its own slot. To take
+// a claim over from another slot it must find the id free there, and in the
+// same swap leave a fence that voids the old claim. A request checks for a
+// fence in the swap that charges it, so an id never names two requests.
+
+// claim says that an id's receipt belongs in home. Later claims have higher numbers.
+type claim struct {
+	home   tag
+	number engine.Time
+}
+
+func (c claim) encode() []byte { return fmt.Appendf(nil, "%s %d", c.home, c.number) }
+
+func decodeClaim(value []byte) (c claim) {
+	_, _ = fmt.Sscan(string(value), &c.home, &c.number) // no value is no claim
+	return c
+}
+
+// withHome runs f on the key that holds an id's claim.
+func (s *Store) withHome(ctx context.Context, id string, f func(c *cached, held claim)) error {
+	t := &task{
+		ctx:   ctx,
+		needs: func(t *task) error { return s.need(t, engine.Cell{Meter: homeCell, Key: id}) },
+		run:   func(t *task) { f(t.cells[0], decodeClaim(t.cells[0].value())) },
+	}
+	s.do(t)
+	return t.err
+}
+
+// home returns the tag under which an id's receipt is, if it has one.
+func (s *Store) home(ctx context.Context, id string) (home tag, err error) {
+	if !s.cluster {
+		return noTag, nil
+	}
+	err = s.withHome(ctx, id, func(_ *cached, held claim) { home = held.home })
+	if home == "" {
+		home = "{none}"
+	}
+	return home, err
+}
+
+// keepHome makes sure that an admitted id can be found for as long as it lasts.
+func (s *Store) keepHome(ctx context.Context, id string, home tag) error {
+	return s.withHome(ctx, id, func(c *cached, held claim) {
+		if held == (claim{}) {
+			held = claim{home, s.replica.Now()}
+		}
+		if held.home == home {
+			c.setValue(held.encode(), s.idTTL())
+		}
+	})
+}
+
+// idTTL outlasts any id that is admitted or renewed now.
+func (s *Store) idTTL() engine.Duration {
+	return ttlFor(max(engine.IDLifetime, s.replica.LongestLease()))
+}
+
+// claim gets a request on a cluster the right to its id, or sets its err.
+func (s *Store) claim(t *take) {
+	if !s.cluster || t.req.ID == "" {
+		return
+	}
+	var want tag
+	s.mu.Lock()
+	if s.ids, t.err = s.replica.RequestCells(s.ids[:0], t.req); t.err == nil {
+		want = s.layout.tagOf(s.ids[0])
+	}
+	s.mu.Unlock()
+	// void is a claim that is known to be fenced.
+	var void claim
+	if t.void {
+		void = t.claim
+	}
+	for t.err == nil {
+		t.err = s.withHome(t.ctx, t.req.ID, func(c *cached, held claim) {
+			if t.claim = held; held == (claim{}) || held == void {
+				t.claim = claim{want, max(s.replica.Now(), held.number+1)}
+			}
+			if t.claim.home == want {
+				c.setValue(t.claim.encode(), s.idTTL())
+			}
+		})
+		if t.err != nil || t.claim.home == want {
+			return
+		}
+		void, t.err = t.claim, s.ifFree(t.ctx, t.req.ID, t.claim.home, t.claim.number)
+	}
+}
+
+// ifFree fails if an id names a request under home. Otherwise it voids the
+// claims up to fence, unless that is zero.
+func (s *Store) ifFree(ctx context.Context, id string, home tag, fence engine.Time) error {
+	t := &task{ctx: ctx, tag: home}
+	t.needs = func(t *task) error {
+		if err := s.need(t, engine.Cell{Meter: fenceCell, Key: id}); err != nil {
+			return err
+		}
+		return s.needReceipt(t, id)
+	}
+	t.run = func(t *task) {
+		if voided := (claim{home, fence}); s.replica.Taken(id) {
+			t.err = engine.Errorf(engine.ErrConflict, "id %.140q already names a different request", id)
+		} else if fence != 0 && !s.fenced(id, voided) {
+			t.cells[0].setValue(voided.encode(), ttlFor(engine.IDLifetime))
+		}
+	}
+	s.do(t)
+	return t.err
+}
+
+// checkElsewhere fails if an id names a request in another hash slot.
+func (s *Store) checkElsewhere(ctx context.Context, id string, own tag) error {
+	home, err := s.home(ctx, id)
+	if err != nil || home == own {
+		return err
+	}
+	return s.ifFree(ctx, id, home, 0)
+}
+
+// fenced is for a task that has the id's fence among its cells.
+func (s *Store) fenced(id string, c claim) bool {
+	return decodeClaim(s.cells[engine.Cell{Meter: fenceCell, Key: id}].value()).number >= c.number
+}

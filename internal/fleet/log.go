@@ -1,0 +1,128 @@
+package fleet
+
+import (
+	"encoding/binary"
+	"errors"
+	"math/rand/v2"
+	"strconv"
+
+	"github.com/valkey-io/valkey-go"
+
+	"github.com/sluice/sluice/engine"
+)
+
+// log is a value in the store: a run of frames, each a length, a payload and a
+// stamp. A stamp is the writer's time, seven random bytes and a mark, so the
+// last one is a version that no other write has, not even after a failover.
+type log []byte
+
+const (
+	stampBytes   = 16
+	markWrite    = '.'
+	markReserved = '!'
+)
+
+var errMalformed = errors.New("a value in the store is malformed")
+
+func appendFrame(l log, payload []byte, now engine.Time, mark byte) log {
+	l = append(binary.AppendUvarint(l, uint64(len(payload))), payload...)
+	l = binary.BigEndian.AppendUint64(l, uint64(now))
+	return binary.BigEndian.AppendUint64(l, rand.Uint64()<<8|uint64(mark))
+}
+
+func (l log) version() []byte { return l[max(len(l)-stampBytes, 0):] }
+func (l log) reserved() bool  { return len(l) > 0 && l[len(l)-1] == markReserved }
+
+// frames returns the payloads that are not empty, and the latest time in the stamps.
+func (l log) frames() (payloads [][]byte, latest engine.Time, err error) {
+	for len(l) > 0 {
+		size, n := binary.Uvarint(l)
+		if n <= 0 || size > uint64(len(l)) || n+int(size)+stampBytes > len(l) {
+			return nil, 0, errMalformed
+		}
+		if size > 0 {
+			payloads = append(payloads, l[n:n+int(size)])
+		}
+		l = l[n+int(size):]
+		latest, l = max(latest, engine.Time(binary.BigEndian.Uint64(l))), l[stampBytes:]
+	}
+	return payloads, latest, nil
+}
+
+// outgrown reports whether the log should be rewritten and not appended to.
+// Rewriting once it has doubled keeps the work for each append constant.
+func (l log) outgrown(slack int) bool {
+	first, _ := binary.Uvarint(l)
+	return len(l) == 0 || uint64(len(l)) > 2*first+uint64(slack)
+}
+
+// action is what a swap does to one log.
+type action string
+
+const (
+	doNothing action = ""
+	doSet     action = "set"
+	doAppend  action = "append"
+	doDelete  action = "delete"
+)
+
+// write is one key's part in a swap.
+type write struct {
+	action action
+	frame  log
+	// ttl is zero to leave the key's expiry alone.
+	ttl engine.Duration
+}
+
+// after returns the log as the write leaves it.
+func (w write) after(l log) log {
+	switch w.action {
+	case doSet, doDelete:
+		return w.frame
+	case doAppend:
+		return append(l, w.frame...)
+	}
+	return l
+}
+
+// swap is one call of swap.lua.
+type swap struct{ keys, args []string }
+
+func newSwap(reservation log, keys int) swap {
+	return swap{make([]string, 0, keys), append(make([]string, 0, 1+5*keys), string(reservation))}
+}
+
+func (s *swap) add(key string, known log, w write) {
+	ttl := ""
+	if w.ttl > 0 {
+		ttl = strconv.FormatInt(w.ttl.In(engine.Millisecond), 10)
+	}
+	s.keys = append(s.keys, key)
+	s.args = append(s.args, string(known.version()), strconv.Itoa(len(known)), string(w.action), valkey.BinaryString(w.frame), ttl)
+}
+
+// news is what a swap that found a newer version tells about one log.
+type news struct {
+	whole bool
+	log   log
+}
+
+// readSwap returns nil news if the swap went through.
+func readSwap(reply valkey.ValkeyResult, keys int) ([]news, error) {
+	message, err := reply.ToMessage()
+	if err != nil || message.IsInt64() {
+		return nil, err
+	}
+	texts, err := message.AsStrSlice()
+	if err != nil || len(texts) != keys {
+		return nil, errMalformed
+	}
+	all := make([]news, keys)
+	for i, text := range texts {
+		if text == "" {
+			return nil, errMalformed
+		}
+		all[i] = news{text[0] == '=', log(text[1:])}
+	}
+	return all, nil
+}

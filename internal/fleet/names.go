@@ -1,0 +1,140 @@
+package fleet
+
+import (
+	"encoding/json"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/sluice/sluice/engine"
+)
+
+// After the prefix, a key in the store is one of
+//
+//	{rules}                   limits, overrides, revisions and history
+//	{rules}:skew              see time.lua
+//	use:TAG METER:KEY         one key's usage
+//	id:TAG ID                 a receipt
+//	home:ID                   on a cluster, the TAG of an id's receipt
+//	fence:TAG ID              on a cluster, which claims to an id are void
+//
+// without the spaces. TAG is "{}" on a single server, where it means nothing.
+// On a cluster it is a hash in braces, which decides the hash slot whatever
+// braces follow. METER is the meter's id and a hash of its name, kind and per.
+
+// Cells that the engine knows nothing about have these in place of a meter.
+const (
+	homeCell  = -1
+	fenceCell = -2
+)
+
+type tag string
+
+const noTag tag = "{}"
+
+// meter is an engine's meter with what it takes to name its keys.
+type meter struct {
+	engine.Meter
+	label string
+	// placedBy names the attributes that choose a key's hash slot.
+	placedBy []string
+}
+
+// layout names the keys of the present meters.
+type layout struct {
+	prefix  string
+	cluster bool
+	meters  map[int64]*meter
+	byName  map[string]*meter
+}
+
+const placementNote = "fleet/placement"
+
+// placement holds each meter's placedBy, by its id.
+type placement map[int64][]string
+
+func readPlacement(r *engine.Replica) (p placement) {
+	_ = json.Unmarshal(r.Note(placementNote), &p) // there is none on a single server
+	return p
+}
+
+func newLayout(c *conn, r *engine.Replica) *layout {
+	l, placed := &layout{c.prefix, c.cluster, map[int64]*meter{}, map[string]*meter{}}, readPlacement(r)
+	for _, m := range r.Meters() {
+		identity := xxh3.HashString(strings.Join(append([]string{m.Limit.Name, string(m.Limit.Kind)}, m.Limit.Per...), " "))
+		l.meters[m.ID] = &meter{m, strconv.FormatInt(m.ID, 10) + "." + strconv.FormatUint(identity&0xffff, 16), placed[m.ID]}
+		if !m.Retired {
+			l.byName[m.Limit.Name] = l.meters[m.ID]
+		}
+	}
+	return l
+}
+
+// tagOf returns the tag of a cell of usage. It is the same for all keys of one request.
+func (l *layout) tagOf(cell engine.Cell) tag {
+	m := l.meters[cell.Meter]
+	if !l.cluster || m == nil {
+		return noTag
+	}
+	shared := m.Limit.Policy() + " " + m.Values(cell.Key).Pick(m.placedBy).String()
+	return tag("{" + strconv.FormatUint(xxh3.HashString(shared)&0xffffff, 36) + "}")
+}
+
+// name returns a cell's key in the store. Only an id's cells need to be told their tag.
+func (l *layout) name(cell engine.Cell, t tag) string {
+	switch cell.Meter {
+	case 0:
+		return l.prefix + "id:" + string(t) + cell.Key
+	case homeCell:
+		return l.prefix + "home:" + cell.Key
+	case fenceCell:
+		return l.prefix + "fence:" + string(t) + cell.Key
+	}
+	if m := l.meters[cell.Meter]; m != nil {
+		return l.prefix + "use:" + string(l.tagOf(cell)) + m.label + ":" + cell.Key
+	}
+	return ""
+}
+
+// usageCell returns the cell of usage that a key in the store is, if it is one.
+func (l *layout) usageCell(name string) (engine.Cell, bool) {
+	_, rest, _ := strings.Cut(name, "}")
+	id, _, _ := strings.Cut(rest, ".")
+	_, key, _ := strings.Cut(rest, ":")
+	meterID, _ := strconv.ParseInt(id, 10, 64)
+	cell := engine.Cell{Meter: meterID, Key: key}
+	return cell, meterID > 0 && l.name(cell, "") == name
+}
+
+// place works out the placement of the meters after an edit. A policy keeps
+// the one it has while all of its limits have those attributes, since another
+// would move its keys. It also returns the meters whose keys do move.
+func place(meters []engine.Meter, old placement) (next placement, moved []engine.Meter) {
+	next, policies := placement{}, map[string][]engine.Meter{}
+	for _, m := range meters {
+		if m.Retired {
+			next[m.ID] = old[m.ID]
+		} else {
+			policies[m.Limit.Policy()] = append(policies[m.Limit.Policy()], m)
+		}
+	}
+	for _, policy := range policies {
+		shared := slices.Sorted(slices.Values(policy[0].Limit.Per))
+		for _, m := range policy {
+			within := m.Limit.Per
+			if before, placed := old[m.ID]; placed {
+				within = before
+			}
+			shared = slices.DeleteFunc(shared, func(name string) bool { return !slices.Contains(within, name) })
+		}
+		for _, m := range policy {
+			if before, placed := old[m.ID]; placed && !slices.Equal(before, shared) {
+				moved = append(moved, m)
+			}
+			next[m.ID] = shared
+		}
+	}
+	return next, moved
+}

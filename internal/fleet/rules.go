@@ -1,0 +1,191 @@
+package fleet
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/sluice/sluice/engine"
+)
+
+// ErrStale means that another node changed the rules since Refresh. Nothing was
+// changed; refresh and work the update out again.
+var ErrStale = engine.Errorf(engine.ErrConflict, "another node changed the limits at the same moment")
+
+const (
+	formatNote = "fleet/format"
+	format     = "1"
+)
+
+func (s *Store) rulesKey() string { return s.prefix + "{rules}" }
+
+// swapRules is for the holder of rulesMu.
+func (s *Store) swapRules(known log, w write) ([]news, error) {
+	sw := newSwap(nil, 1)
+	sw.add(s.rulesKey(), known, w)
+	newer, err := readSwap(s.swap(sw)[0], 1)
+	return newer, s.conn.trouble(err)
+}
+
+// Refresh brings the rules up to date, as the basis of the next Apply.
+func (s *Store) Refresh(context.Context) error {
+	s.rulesMu.Lock()
+	defer s.rulesMu.Unlock()
+	err := s.followRules()
+	s.basis = bytes.Clone(s.rules.version())
+	return err
+}
+
+func (s *Store) followRules() error {
+	newer, err := s.swapRules(s.rules, write{})
+	if err != nil || newer == nil {
+		return err
+	}
+	if n := newer[0]; len(n.log) > 0 {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		return s.learnRules(n)
+	}
+	s.log.Error("the store has lost its content, so usage starts afresh; putting the limits back", "store", s.location)
+	_, err = s.swapRules(nil, write{action: doSet, frame: s.rules})
+	return err
+}
+
+// learnRules is for the holder of both locks.
+func (s *Store) learnRules(n news) error {
+	before := s.replica.Meters()
+	payloads, written, err := n.log.frames()
+	if err == nil {
+		err = s.replica.LoadRules(payloads, n.whole)
+	}
+	if stored := string(s.replica.Note(formatNote)); err != nil || stored != format && len(payloads) > 0 {
+		return engine.Errorf(engine.ErrUnavailable, "store %s: the key %q is damaged or was written by a newer sluice; upgrade, or choose another ?prefix=", s.location, s.rulesKey())
+	}
+	s.saw(written)
+	// A rewritten log tells of every override, not only of new ones.
+	var changes []byte
+	if n.whole {
+		s.rules = n.log
+	} else {
+		s.rules, changes = append(s.rules, n.log...), slices.Concat(payloads...)
+	}
+	s.rulesChanged(s.replica.Prolonged(before, changes))
+	return nil
+}
+
+func (s *Store) rulesChanged(prolonged []engine.Scope) {
+	s.layout, s.generation = newLayout(s.conn, s.replica), s.generation+1
+	s.prolongSoon(prolonged)
+	s.onChange()
+}
+
+// Apply publishes an update that was worked out since the last Refresh, and
+// returns the number of live keys that it reset.
+func (s *Store) Apply(ctx context.Context, u engine.Update) (keysReset int, err error) {
+	reset, release := u.Reset, u.Release
+	u.Reset, u.Release = nil, ""
+	if reset != nil {
+		l, err := s.replica.Limit(reset.Limit)
+		if err == nil {
+			err = reset.Validate(l)
+		}
+		if err != nil {
+			return 0, err
+		}
+	}
+	if err := s.checkMoves(ctx, u.Limits); err != nil {
+		return 0, err
+	}
+	prolonged, err := s.publish(u)
+	if err == nil {
+		err = s.prolong(ctx, prolonged)
+	}
+	if err == nil && release != "" {
+		_, err = s.Release(ctx, release)
+	}
+	if err != nil || reset == nil {
+		return 0, err
+	}
+	return s.reset(ctx, *reset)
+}
+
+// publish holds up this node's decisions for its one round trip, so that none
+// is made under rules that the store then refuses.
+func (s *Store) publish(u engine.Update) ([]engine.Scope, error) {
+	s.rulesMu.Lock()
+	defer s.rulesMu.Unlock()
+	if !bytes.Equal(s.basis, s.rules.version()) {
+		return nil, ErrStale
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	before := s.replica.Meters()
+	if _, err := s.replica.Apply(context.Background(), u); err != nil {
+		return nil, err
+	}
+	notes := map[string][]byte{formatNote: []byte(format)}
+	if s.cluster && u.Limits != nil {
+		placed, _ := place(s.replica.Meters(), readPlacement(s.replica))
+		notes[placementNote], _ = json.Marshal(placed) // a map of lists cannot fail
+	}
+	maps.DeleteFunc(notes, func(key string, value []byte) bool { return bytes.Equal(s.replica.Note(key), value) })
+	_, _ = s.replica.Apply(context.Background(), engine.Update{Notes: notes}) // nor can notes
+
+	const slack = 64 << 10
+	changes := s.replica.RuleChanges()
+	w := write{action: doAppend, frame: appendFrame(nil, changes, s.replica.Now(), markWrite)}
+	if s.rules.outgrown(slack) {
+		w = write{action: doSet, frame: appendFrame(nil, s.replica.RulesLog(), s.replica.Now(), markWrite)}
+	}
+	if newer, err := s.swapRules(s.rules, w); err != nil || newer != nil {
+		if err == nil {
+			err = ErrStale
+		}
+		return nil, errors.Join(err, s.learnRules(news{whole: true, log: s.rules}))
+	}
+	s.rules = w.after(s.rules)
+	s.basis = bytes.Clone(s.rules.version())
+	prolonged := s.replica.Prolonged(before, changes)
+	if len(prolonged) > 0 {
+		s.prolongedHere.Store(true)
+	}
+	s.rulesChanged(prolonged)
+	return prolonged, nil
+}
+
+// checkMoves refuses limits that would put keys in use into other hash slots,
+// where their usage would not be found.
+func (s *Store) checkMoves(ctx context.Context, limits []engine.Limit) error {
+	if !s.cluster || limits == nil {
+		return nil
+	}
+	meters, existing := make([]engine.Meter, len(limits)), s.replica.Meters()
+	for i, l := range limits {
+		meters[i] = engine.Meter{ID: int64(-1 - i), Limit: l}
+		for _, m := range existing {
+			if m.Limit.Name == l.Name && m.Limit.Kind == l.Kind && slices.Equal(m.Limit.Per, l.Per) {
+				meters[i].ID = m.ID
+			}
+		}
+	}
+	_, moved := place(meters, readPlacement(s.replica))
+	for _, m := range moved {
+		inUse := 0
+		err := s.eachKey(ctx, engine.Scope{Meter: m}, func(cells []engine.Cell) error {
+			n, err := s.onLive(ctx, cells, func(*cached) {})
+			inUse += n
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		if inUse > 0 {
+			return engine.Errorf(engine.ErrConflict, "nothing was changed: on a cluster this would move the %d keys that %s has in use to other hash slots, and lose their usage. "+
+				"Give the new limit the attributes that the policy's limits share, put it in a policy of its own, or first run: sluice reset %[2]s --all", inUse, m.Limit.Name)
+		}
+	}
+	return nil
+}
