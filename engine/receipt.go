@@ -168,7 +168,7 @@ func (c *call) replay(d *Decision) {
 
 func (c *call) issueReceipt(pol *policy, req *Request, d *Decision) {
 	r := &c.receipt
-	r.id, r.at, r.policy, r.cost, r.leased = d.ID, c.now, req.Policy, req.Cost, pol.leases
+	r.id, r.at, r.policy, r.cost, r.leased = d.ID, c.now, pol.name, req.Cost, pol.leases
 	r.remaining, r.shadow, r.attrs = d.Remaining, d.Shadow, r.attrs[:0]
 	for _, name := range pol.attrs {
 		r.attrs = append(r.attrs, Attr{name, req.Attrs.Get(name)})

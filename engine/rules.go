@@ -20,6 +20,7 @@ type rules struct {
 }
 
 type policy struct {
+	name string
 	// meters is in the order in which a denial names them.
 	meters []*meter
 	// attrs names every attribute that the limits need.
@@ -37,7 +38,7 @@ func indexRules(meters []*meter, lastID int64) *rules {
 		r.byName[m.name] = m
 		p := r.policies[m.limit.Policy()]
 		if p == nil {
-			p = &policy{}
+			p = &policy{name: m.limit.Policy()}
 			r.policies[m.limit.Policy()] = p
 		}
 		p.meters, p.leases = append(p.meters, m), p.leases || m.spec.leases

@@ -101,7 +101,9 @@ func (c *call) open(req *Request) (pol *policy, repeated bool, err error) {
 		if pol, err = c.aimAll(req); err != nil {
 			return nil, false, err
 		}
-		c.charge.id, c.held = req.ID, c.held[:0]
+		// No string of the request is kept without a copy. If one were, the
+		// compiler would move every caller's Attrs to the heap.
+		c.charge.id, c.held = strings.Clone(req.ID), c.held[:0]
 		if req.ID == "" && pol.leases {
 			c.charge.id = strings.ToLower(rand.Text()[:16])
 		}
@@ -109,7 +111,7 @@ func (c *call) open(req *Request) (pol *policy, repeated bool, err error) {
 	}
 	if repeated && !c.receipt.isFor(req) {
 		c.unlock()
-		return nil, false, Errorf(ErrConflict, "id %.140q already names a different request", req.ID)
+		return nil, false, Errorf(ErrConflict, "id %.140q already names a different request", c.charge.id)
 	}
 	for i := range c.probes {
 		c.look(&c.probes[i])
@@ -120,7 +122,7 @@ func (c *call) open(req *Request) (pol *policy, repeated bool, err error) {
 func (c *call) aimAll(req *Request) (*policy, error) {
 	pol := c.rules.policies[req.Policy]
 	if pol == nil {
-		return nil, unknownName("policy", "policies", req.Policy, c.rules.policies)
+		return nil, unknownName("policy", "policies", strings.Clone(req.Policy), c.rules.policies)
 	}
 	for _, m := range pol.meters {
 		p, err := c.aim(&c.probes, m, req.Attrs)
@@ -270,7 +272,7 @@ func (c *call) admit(pol *policy, req *Request, d *Decision) error {
 		}
 		c.charge.at, c.charge.units = c.now, p.units(req.Cost)
 		if p.m.spec.leases {
-			c.charge.since, c.charge.note, c.charge.shorten = c.now, req.Note, req.Lease
+			c.charge.since, c.charge.note, c.charge.shorten = c.now, strings.Clone(req.Note), req.Lease
 			length := min(p.pace.length, cmp.Or(req.Lease, p.pace.length))
 			d.Lease = min(length, cmp.Or(d.Lease, length))
 		}

@@ -1,0 +1,51 @@
+//go:build !race
+
+package engine_test
+
+import (
+	"runtime"
+	"strconv"
+	"testing"
+
+	"github.com/sluice/sluice/engine"
+)
+
+// The race detector allocates, and empties pools at random.
+
+func TestADecisionAllocatesNothing(t *testing.T) {
+	pair := limit(engine.Cooldown, 0)
+	pair.Per = []string{"k", "j"}
+	e, clock := start(t, limit(engine.Window, 3), limit(engine.Bucket, 3), pair)
+	must(t, e.Override(t.Context(), engine.Override{Limit: pair.Name, Match: attrs("k=x"), Numbers: engine.Numbers{Window: engine.Second}}))
+	ctx := t.Context()
+	allocs := testing.AllocsPerRun(200, func() {
+		for range 2 { // one admitted or not, then one denied
+			_, _ = e.Take(ctx, engine.Request{Policy: "p", Cost: 1, Attrs: engine.Attrs{{Name: "k", Value: "x"}, {Name: "j", Value: "y"}}})
+		}
+		clock.Advance(20 * engine.Second)
+	})
+	if allocs != 0 {
+		t.Errorf("%v allocations", allocs)
+	}
+}
+
+func TestMemoryForEachKeyAndEntry(t *testing.T) {
+	heap := func() int64 {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		return int64(stats.HeapAlloc)
+	}
+	const calls = 400_000
+	for kind, c := range map[engine.Kind]struct{ keys, most int64 }{engine.Window: {calls, 80}, engine.Ring: {400, 10}} {
+		e, _ := start(t, limit(kind, calls))
+		before := heap()
+		for i := range int64(calls) {
+			allowed(t, e, call(strconv.FormatInt(1e15+i%c.keys, 10), 1))
+		}
+		if each := float64(heap()-before) / calls; each > float64(c.most) {
+			t.Errorf("%s: %.1f bytes each, want at most %d", kind, each, c.most)
+		}
+		runtime.KeepAlive(e)
+	}
+}
