@@ -23,8 +23,8 @@ type group struct {
 	end  engine.Position
 	done chan struct{}
 	err  error
-	// waiters counts those that have not gone on yet.
-	waiters atomic.Int32
+	// waiters is done once all of them are running again.
+	waiters sync.WaitGroup
 }
 
 func newGroup() *group { return &group{done: make(chan struct{})} }
@@ -87,22 +87,11 @@ func (j *journal) Wait(ctx context.Context, end engine.Position) error {
 }
 
 func (j *journal) waitForDisk(ctx context.Context, end engine.Position) error {
-	j.mu.Lock()
-	g, failure, stored := j.next, j.failure, uint64(end) <= j.durable.Load()
-	if j.flying != nil && end <= j.flying.end {
-		g = j.flying
-	} else if j.answerEarly && !stored {
-		signal(j.hurry)
+	g, err := j.join(end)
+	if g == nil {
+		return err
 	}
-	j.mu.Unlock()
-	switch {
-	case stored:
-		return nil
-	case failure != nil:
-		return failure
-	}
-	g.waiters.Add(1)
-	defer g.waiters.Add(-1)
+	defer g.waiters.Done()
 	if ctx.Done() == nil {
 		<-g.done // cheaper than a select
 		return g.err
@@ -113,6 +102,26 @@ func (j *journal) waitForDisk(ctx context.Context, end engine.Position) error {
 	case <-ctx.Done():
 		return cannot("wait for", "the disk", ctx.Err())
 	}
+}
+
+// join returns the group that will store the stream up to end, unless the
+// answer is known already.
+func (j *journal) join(end engine.Position) (*group, error) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	g := j.next
+	switch {
+	case uint64(end) <= j.durable.Load():
+		return nil, nil
+	case j.failure != nil:
+		return nil, j.failure
+	case j.flying != nil && end <= j.flying.end:
+		g = j.flying
+	case j.answerEarly:
+		signal(j.hurry)
+	}
+	g.waiters.Add(1)
+	return g, nil
 }
 
 func (j *journal) Err() error {

@@ -2,7 +2,6 @@ package db
 
 import (
 	"os"
-	"runtime"
 	"runtime/debug"
 	"slices"
 	"sync/atomic"
@@ -118,11 +117,9 @@ func (w *writer) awaitGroup() {
 	}
 	// Callers that were just answered tend to be back as soon as they get to
 	// run. Starting with the first of them would split them into two groups
-	// that take turns, at twice the syncs. Waiting longer than a commit takes
-	// gains nothing, and a lone caller is never waited for.
-	for began := time.Now(); w.answered.waiters.Load() > 0 && time.Since(began) < w.lastTook; {
-		runtime.Gosched()
-	}
+	// that take turns, at twice the syncs. This waits only for goroutines that
+	// are ready to run, so never for a lone caller or for the network.
+	w.answered.waiters.Wait()
 }
 
 func (w *writer) pause(d time.Duration, unless <-chan struct{}) {
