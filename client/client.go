@@ -146,6 +146,10 @@ func (c *Client) exchange(ctx context.Context, route api.Spec, query string, bod
 
 // open sends a call and returns its answer if that is a 200.
 func (c *Client) open(ctx context.Context, route api.Spec, query string, body []byte) (*http.Response, error) {
+	// The server would hang up in mid-request, which could pass for an outage.
+	if len(body) > api.MaxRequestBytes && !c.isSocket {
+		return nil, engine.Errorf(engine.ErrInvalid, "the request is larger than 1 MiB")
+	}
 	target := c.base
 	target.Path, target.RawQuery = target.Path+route.Path, query
 	req := &http.Request{Method: route.Method, URL: &target, Header: c.header}

@@ -107,7 +107,7 @@ func (a *app) serve(ctx context.Context, config serveConfig) (err error) {
 		servers = append(servers, server.Start(gitListener, proxy, server.Config{TLS: config.tls, Transfers: true, Log: log}))
 		log.Info("proxying git", "git_url", listenerURL(gitListener, config.tls), "upstream", config.upstream.Redacted())
 	}
-	handler := server.Handler(server.Options{Service: limiter, Tokens: config.tokens, Auth: config.auth, Metrics: meters})
+	handler := server.Handler(server.Options{Service: limiter, Tokens: config.tokens, Auth: config.auth, Metrics: meters, Log: log})
 	servers = append(servers, server.Start(apiListener, handler, server.Config{TLS: config.tls, Log: log}))
 	log.Info("serving", "url", listenerURL(apiListener, config.tls), "db", status.Store.Location, "policies", status.Policies, "limits", len(status.Limits))
 	if config.tls == nil && !config.api.IP.IsLoopback() {

@@ -96,6 +96,14 @@ func (h *handler) forwardAuth(w http.ResponseWriter, r *http.Request, _ role) {
 	}
 	switch {
 	case err != nil:
+		// nginx shows the answer to nobody.
+		if h.Log != nil {
+			h.authLog.Do(func() { h.Log.Warn("forward auth failed", "error", err) })
+		}
+		if fault := engine.AsError(err).Fault; fault != engine.ErrInvalid {
+			// Other proxies show it to the end user, and these causes name paths and other policies.
+			err = engine.Errorf(fault, "the rate limiter cannot decide on policy %.140q (%s): its log has the cause", req.Policy, fault)
+		}
 		fail(w, err)
 	case decision.Allowed:
 		api.SetHeaders(w.Header(), &decision)

@@ -3,9 +3,13 @@ package server
 
 import (
 	"fmt"
+	"log/slog"
 	"net"
 	"net/http"
 	"strings"
+	"time"
+
+	"golang.org/x/time/rate"
 
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/internal/api"
@@ -21,12 +25,16 @@ type Options struct {
 	Auth    ForwardAuth
 	// Metrics serves /metrics, and may be nil.
 	Metrics http.Handler
+	// Log may be nil.
+	Log *slog.Logger
 }
 
 type handler struct {
 	Options
 	grants []grant
 	routes map[string]*endpoint
+	// authLog keeps end users from flooding the log.
+	authLog rate.Sometimes
 }
 
 type endpoint struct {
@@ -39,6 +47,7 @@ var authPrefix = strings.TrimSuffix(api.Auth.Path, "{policy}")
 // Handler serves every route of [api.All].
 func Handler(options Options) http.Handler {
 	h := &handler{Options: options, grants: options.Tokens.grants(), routes: map[string]*endpoint{}}
+	h.authLog.Interval = 10 * time.Second
 	for _, e := range []endpoint{
 		{api.Take, h.take}, {api.Batch, h.batch}, {api.Peek, h.peek}, {api.Auth, h.forwardAuth},
 		{api.Tail, h.tail}, {api.Backup, h.backup}, {api.Health, h.health}, {api.Metrics, h.metrics},
