@@ -114,7 +114,7 @@ func (r *run) readAll(ctx context.Context, next rowReader) error {
 			if r.reject(bad); lines == maxLeadingBadLines && r.report.BadLines == lines {
 				return fmt.Errorf("none of its first %d lines can be replayed", lines)
 			}
-		} else if err == io.EOF {
+		} else if errors.Is(err, io.EOF) {
 			return r.playDownTo(ctx, 0)
 		} else if err != nil {
 			return err
