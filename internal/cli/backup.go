@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -22,7 +23,7 @@ func newBackup(a *app) *cobra.Command {
 goes on deciding meanwhile. With - the copy goes to standard output, unverified.
 The policies file is not part of a backup.`,
 		Example: "  sluice backup monday.db\n  sluice backup - | gzip > monday.db.gz",
-		Args:    cobra.ExactArgs(1),
+		Args:    cobra.MatchAll(cobra.ExactArgs(1), noEmptyName),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			ctx, stop := untilSignal(cmd.Context())
 			defer stop()
@@ -80,7 +81,7 @@ it replaces is kept beside it. Whatever was admitted after the backup is forgott
 and the limits are still those of the policies file. No sluice may be running on
 the database. With - the backup is read from standard input.`,
 		Example: "  sluice restore monday.db\n  gunzip < monday.db.gz | sluice restore -",
-		Args:    cobra.ExactArgs(1),
+		Args:    cobra.MatchAll(cobra.ExactArgs(1), noEmptyName),
 		RunE: func(_ *cobra.Command, args []string) error {
 			if err := a.mayRewrite("restore"); err != nil {
 				return err
@@ -101,6 +102,14 @@ the database. With - the backup is read from standard input.`,
 			})
 		},
 	}
+}
+
+// noEmptyName catches a shell variable that was not set.
+func noEmptyName(_ *cobra.Command, args []string) error {
+	if slices.Contains(args, "") {
+		return errors.New("the file name is empty")
+	}
+	return nil
 }
 
 func sameFile(a, b string) bool {

@@ -27,7 +27,7 @@ func newDoctor(a *app) *cobra.Command {
 its journal. Of a database in use, a fresh copy is verified. Nothing is changed
 without --repair. The exit code is 3 if something is wrong.`,
 		Example: "  sluice doctor\n  sluice doctor monday.db",
-		Args:    cobra.MaximumNArgs(1),
+		Args:    cobra.MatchAll(cobra.MaximumNArgs(1), noEmptyName),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) == 1 {
 				a.db, a.server = args[0], ""

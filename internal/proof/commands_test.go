@@ -14,6 +14,9 @@ func TestBackupAndRestoreAroundARunningServer(t *testing.T) {
 	for _, args := range []string{"backup early.db", "doctor", "compact"} {
 		site.want(2, "there is no database", args)
 	}
+	if out, code := site.run("sluice", "backup", ""); code != 2 || !strings.Contains(out, "name is empty") {
+		t.Errorf("exit %d: %s", code, out)
+	}
 	srv := site.serve()
 	site.want(0, "allowed", "take once key=ann")
 	site.want(0, "1 key", "backup monday.db")

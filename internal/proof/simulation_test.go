@@ -50,9 +50,9 @@ func (s *simulation) options() db.Options {
 }
 
 func (s *simulation) start() {
-	var err error
-	s.db, err = db.Open(s.path, s.options())
+	opened, err := db.Open(s.path, s.options())
 	must(s.t, err)
+	s.db = opened
 }
 
 func (s *simulation) restart(meanwhile func()) {
