@@ -1,0 +1,97 @@
+package client_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"net/http"
+	"net/http/httptest"
+
+	"github.com/sluice/sluice/client"
+	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/internal/server"
+)
+
+// startSluice stands in for a running sluice serve.
+func startSluice() *httptest.Server {
+	n, _ := newNode()
+	return httptest.NewServer(server.Handler(server.Options{Service: n}))
+}
+
+func Example() {
+	sluice := startSluice()
+	defer sluice.Close()
+
+	limiter, err := client.New(sluice.URL, client.Options{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer limiter.Close()
+
+	req := engine.Request{Policy: "web", Attrs: engine.Attrs{{Name: "client", Value: "ann"}}, Cost: 1}
+	for range 3 {
+		switch d, err := limiter.Take(context.Background(), req); {
+		case err != nil:
+			log.Fatal(err)
+		case d.Allowed:
+			fmt.Println("allowed,", d.Remaining.N, "left")
+		default:
+			fmt.Println(d.Message, "for", d.RetryAfter)
+		}
+	}
+
+	req.Policy = "typo"
+	_, err = limiter.Take(context.Background(), req)
+	fmt.Println(errors.Is(err, engine.ErrNotFound))
+	// Output:
+	// allowed, 1 left
+	// allowed, 0 left
+	// slow down for 1m
+	// true
+}
+
+func ExampleHold() {
+	sluice := startSluice()
+	defer sluice.Close()
+	limiter, err := client.New(sluice.URL, client.Options{})
+	if err != nil {
+		log.Fatal(err)
+	}
+
+	req := engine.Request{Policy: "clone", Attrs: engine.Attrs{{Name: "client", Value: "ci-7"}}, Cost: 1}
+	for range 2 {
+		lease, d, err := client.Hold(context.Background(), limiter, req, client.HoldOptions{
+			Lost: func(cause error) { log.Print("running without a slot: ", cause) },
+		})
+		if err != nil {
+			log.Fatal(err)
+		}
+		defer lease.Close()
+		fmt.Println("allowed:", d.Allowed)
+	}
+	// Output:
+	// allowed: true
+	// allowed: false
+}
+
+func ExampleMiddleware() {
+	limiter, err := engine.New(engine.Options{Clock: new(engine.ManualClock), Limits: []engine.Limit{{
+		Name: "web.per-client", Kind: engine.Window, Per: []string{"client"},
+		Numbers: engine.Numbers{Cap: 1, Window: engine.Minute},
+	}}})
+	if err != nil {
+		log.Fatal(err)
+	}
+	hello := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "hello") })
+	handler := client.Middleware(limiter, client.MiddlewareOptions{Policy: "web"})(hello)
+
+	for range 2 {
+		w := httptest.NewRecorder()
+		handler.ServeHTTP(w, httptest.NewRequest(http.MethodGet, "/", nil))
+		fmt.Printf("%d %q %s", w.Code, w.Header().Get("Retry-After"), w.Body)
+	}
+	// Output:
+	// 200 "" hello
+	// 429 "60" rate limit exceeded
+}

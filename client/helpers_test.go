@@ -1,0 +1,70 @@
+package client_test
+
+import (
+	"net/http"
+	"net/http/httptest"
+	"testing"
+
+	"github.com/sluice/sluice/client"
+	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/internal/node"
+	"github.com/sluice/sluice/internal/server"
+)
+
+const policies = `
+[limits.usage.per-agent]
+kind = "window"
+per = ["agent"]
+cap = 100000
+window = "1m"
+
+[limits.web.per-client]
+kind = "window"
+per = ["client"]
+cap = 2
+window = "1m"
+message = "slow down"
+
+[limits.clone.per-client]
+kind = "slots"
+per = ["client"]
+cap = 1
+`
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func newNode() (*node.Node, *engine.ManualClock) {
+	clock := new(engine.ManualClock)
+	return must(node.InMemory("policies.toml", []byte(policies), clock)), clock
+}
+
+// network stands between a client and the real handler.
+type network func(w http.ResponseWriter, r *http.Request, sluice http.Handler)
+
+func sound(w http.ResponseWriter, r *http.Request, sluice http.Handler) { sluice.ServeHTTP(w, r) }
+
+func connect(t *testing.T, n *node.Node, through network) *client.Client {
+	sluice := server.Handler(server.Options{Service: n, Control: true})
+	s := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { through(w, r, sluice) }))
+	t.Cleanup(s.Close)
+	return must(client.New(s.URL, client.Options{}))
+}
+
+// loseAnswer lets sluice act on a call, and breaks the connection.
+func loseAnswer(_ http.ResponseWriter, r *http.Request, sluice http.Handler) {
+	sluice.ServeHTTP(httptest.NewRecorder(), r)
+	panic(http.ErrAbortHandler)
+}
+
+func request(policy, pair string) engine.Request {
+	return engine.Request{Policy: policy, Attrs: must(engine.ParseAttrs(pair)), Cost: 1}
+}
+
+func used(t *testing.T, n *node.Node, req engine.Request) int64 {
+	return must(n.Peek(t.Context(), req)).Limits[0].Used
+}
