@@ -22,11 +22,12 @@ const (
 // Beside returns the path of a database's socket. Every spelling of the
 // database's path gives the same one.
 func Beside(db string) string {
+	// Not filepath.Abs, which would drop a ".." without following the link before it.
+	if cwd, err := os.Getwd(); err == nil && !filepath.IsAbs(db) {
+		db = cwd + string(filepath.Separator) + db
+	}
 	if resolved, err := filepath.EvalSymlinks(db); err == nil {
 		db = resolved
-	}
-	if absolute, err := filepath.Abs(db); err == nil {
-		db = absolute
 	}
 	dir, file := filepath.Split(db)
 	name := file + ".sock"

@@ -1,0 +1,221 @@
+package attach
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/sluice/sluice/db"
+	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/internal/conformance"
+	"github.com/sluice/sluice/internal/node"
+)
+
+const policies = `
+[limits.usage.total]
+kind = "window"
+per = []
+cap = 1000000000
+window = "1d"
+`
+
+var one = engine.Request{Policy: "usage", Cost: 1}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func newPlace(t *testing.T) Options {
+	dir := t.TempDir()
+	o := Options{Policies: filepath.Join(dir, "policies.toml"), DB: filepath.Join(dir, "sluice.db")}
+	return must(o, os.WriteFile(o.Policies, []byte(policies), 0o600))
+}
+
+func start(t *testing.T, how func(context.Context, Options) (Session, error), o Options) Session {
+	t.Helper()
+	s, err := how(t.Context(), o)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { s.Close() })
+	return s
+}
+
+func stop(t *testing.T, s Session) {
+	t.Helper()
+	if err := s.Close(); err != nil {
+		t.Error(err)
+	}
+}
+
+func isAttached(t *testing.T, s Session) bool { return must(s.Status(t.Context())).Attached != "" }
+
+func used(t *testing.T, s Session) int64 { return must(s.Peek(t.Context(), one)).Limits[0].Used }
+
+func wantError(t *testing.T, err, class error, cause string) {
+	t.Helper()
+	if !errors.Is(err, class) || !strings.Contains(err.Error(), cause) {
+		t.Errorf("got %v, want %v about %s", err, class, cause)
+	}
+}
+
+func TestASessionConforms(t *testing.T) {
+	conformance.Run(t, func(_ *testing.T, policies []byte, clock *engine.ManualClock) engine.Service {
+		return &session{current: &backend{Session: must(node.InMemory("policies.toml", policies, clock))}}
+	})
+}
+
+func TestCommandsEmbedOrAttach(t *testing.T) {
+	o := newPlace(t)
+	command := start(t, Once, o)
+	must(command.Take(t.Context(), one))
+	if isAttached(t, command) {
+		t.Error("attached to nobody")
+	}
+	stop(t, command)
+	_, err := command.Take(t.Context(), one)
+	wantError(t, err, engine.ErrUnavailable, "closed")
+
+	view := start(t, Hold, o)
+	command = start(t, Once, o)
+	change := must(command.Edit(t.Context(), engine.Edit{Op: engine.EditSet, Limit: "usage.total", Fields: engine.Attrs{{Name: "cap", Value: "1"}}, Author: engine.Author{By: "ann"}}))
+	if !isAttached(t, command) || change.By != "ann" || must(view.Take(t.Context(), one)).Allowed {
+		t.Errorf("the edit did not reach the holder as ann's: %+v", change)
+	}
+	var backup bytes.Buffer
+	if err := command.Backup(t.Context(), &backup); err != nil {
+		t.Fatal(err)
+	}
+	restored := newPlace(t)
+	if used(t, start(t, Once, must(restored, os.WriteFile(restored.DB, backup.Bytes(), 0o600)))) != 1 {
+		t.Error("the backup lacks the charge")
+	}
+}
+
+func TestCommandsTakeTurnsAtTheFile(t *testing.T) {
+	o := newPlace(t)
+	var commands sync.WaitGroup
+	for range 8 {
+		commands.Go(func() {
+			s := must(Once(t.Context(), o))
+			must(s.Take(t.Context(), one))
+			stop(t, s)
+		})
+	}
+	commands.Wait()
+	if got := used(t, start(t, Once, o)); got != 8 {
+		t.Errorf("%d charges", got)
+	}
+	o.Patience = time.Millisecond
+	_, err := Once(t.Context(), o)
+	wantError(t, err, db.ErrLocked, "no control socket")
+}
+
+func TestAViewHandsOverToAServerAndTakesTheFileBack(t *testing.T) {
+	o := newPlace(t)
+	view := start(t, Hold, o)
+	must(view.Take(t.Context(), one))
+	server := start(t, Serve, o)
+	if !isAttached(t, view) || used(t, view) != 1 {
+		t.Error("the view did not follow the database")
+	}
+	_, err := Serve(t.Context(), o)
+	wantError(t, err, engine.ErrUnavailable, "another sluice serve")
+	wantError(t, CheckNotServed(t.Context(), o.DB), engine.ErrUnavailable, "another sluice serve")
+	stop(t, server)
+	if isAttached(t, view) || !isAttached(t, start(t, Once, o)) || CheckNotServed(t.Context(), o.DB) != nil {
+		t.Error("the view did not take the database back and offer it")
+	}
+}
+
+func TestNoCallIsLostOrDoubledWhileTheDatabaseChangesHands(t *testing.T) {
+	o := newPlace(t)
+	views := []Session{start(t, Hold, o), start(t, Hold, o), start(t, Hold, o)}
+	var admitted atomic.Int64
+	var callers sync.WaitGroup
+	ctx, enough := context.WithCancel(t.Context())
+	progress := make([]chan struct{}, len(views))
+	for i, view := range views {
+		progress[i] = make(chan struct{})
+		for range 4 {
+			callers.Go(func() {
+				for ctx.Err() == nil {
+					if _, err := view.Take(t.Context(), one); err != nil {
+						t.Error(err)
+					} else {
+						admitted.Add(1)
+					}
+					select {
+					case progress[i] <- struct{}{}:
+					default:
+					}
+				}
+			})
+		}
+	}
+	// More calls than can be in flight, so each view has reached the new holder.
+	allViewsCall := func() {
+		for range 8 {
+			for _, called := range progress {
+				<-called
+			}
+		}
+	}
+	for range 10 {
+		allViewsCall()
+		server := start(t, Serve, o)
+		allViewsCall()
+		stop(t, server)
+	}
+	enough()
+	callers.Wait()
+	if got := used(t, views[0]); got != admitted.Load() {
+		t.Errorf("%d charges for %d admitted calls", got, admitted.Load())
+	}
+}
+
+func TestAnotherPoliciesFileIsNeverSilentlyIgnored(t *testing.T) {
+	o := newPlace(t)
+	server := start(t, Serve, o)
+	var warnings []string
+	other := newPlace(t)
+	other.DB, other.Warn = o.DB, func(message string) { warnings = append(warnings, message) }
+	_, err := Once(t.Context(), other)
+	wantError(t, err, engine.ErrInvalid, o.Policies)
+
+	other.PoliciesImplied = true
+	view := start(t, Hold, other)
+	other.Policies += ".missing"
+	stop(t, start(t, Once, other))
+	if len(warnings) != 1 || !strings.Contains(warnings[0], o.Policies) {
+		t.Errorf("warnings: %q", warnings)
+	}
+	stop(t, server)
+	if status := must(view.Status(t.Context())); status.Attached != "" || status.Policies != o.Policies {
+		t.Errorf("on taking the database back, the view uses %s", status.Policies)
+	}
+}
+
+func TestReadOnlyHoldsEmbeddedAndAttached(t *testing.T) {
+	o := newPlace(t)
+	o.ReadOnly = true
+	for _, viewer := range []Session{start(t, Hold, o), start(t, Once, o)} {
+		_, takeErr := viewer.Take(t.Context(), one)
+		_, resetErr := viewer.Reset(t.Context(), engine.Reset{Limit: "usage.total", All: true})
+		wantError(t, takeErr, engine.ErrForbidden, "")
+		wantError(t, resetErr, engine.ErrForbidden, "")
+		if !must(viewer.Status(t.Context())).ReadOnly {
+			t.Error("the status does not say so")
+		}
+	}
+}
