@@ -1,6 +1,7 @@
 package db
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"os"
@@ -11,26 +12,36 @@ import (
 // the call. While the disk is failing, it holds what could be stored. Callers
 // go on meanwhile, however slow w is.
 func (d *DB) Backup(ctx context.Context, w io.Writer) error {
-	journal := d.writer.journal
-	if err := journal.waitForDisk(ctx, journal.Append(nil)); err != nil && ctx.Err() != nil {
+	spool, err := d.spool(ctx)
+	if err != nil {
 		return err
 	}
-	// A full disk is just when a backup is wanted.
-	spool, err := d.spool(filepath.Dir(target(d.path)))
+	return send(ctx, spool, w)
+}
+
+// Backup is [DB.Backup] for a database that is not open. It lets go of the file
+// before it writes to w.
+func Backup(ctx context.Context, path string, w io.Writer, opts Options) error {
+	d, err := Open(path, opts)
 	if err != nil {
-		spool, err = d.spool(os.TempDir())
+		return err
 	}
+	spool, err := d.spool(ctx)
+	_ = d.Close() // nothing was changed, so nothing is left to store
 	if err != nil {
-		return cannot("copy", d.path, err)
+		return err
 	}
+	return send(ctx, spool, w)
+}
+
+func send(ctx context.Context, spool *os.File, w io.Writer) error {
 	defer discard(spool)
 	for {
-		if _, err = io.CopyN(w, spool, 1<<20); err == io.EOF {
+		n, err := io.Copy(w, io.LimitReader(spool, 1<<20))
+		if n == 0 && err == nil {
 			return nil
-		} else if err == nil {
-			err = ctx.Err()
 		}
-		if err != nil {
+		if err := cmp.Or(err, ctx.Err()); err != nil {
 			return cannot("write", "the backup", err)
 		}
 	}
@@ -38,7 +49,22 @@ func (d *DB) Backup(ctx context.Context, w io.Writer) error {
 
 // spool copies the file at the speed of the disk. As long as a transaction is
 // being read, bbolt reuses no page and cannot grow its memory map.
-func (d *DB) spool(dir string) (*os.File, error) {
+func (d *DB) spool(ctx context.Context) (*os.File, error) {
+	journal := d.writer.journal
+	if err := journal.waitForDisk(ctx, journal.Append(nil)); err != nil && ctx.Err() != nil {
+		return nil, err
+	}
+	spool, err := d.spoolIn(filepath.Dir(target(d.path)))
+	if err != nil { // a full disk is just when a backup is wanted
+		spool, err = d.spoolIn(os.TempDir())
+	}
+	if err != nil {
+		return nil, cannot("copy", d.path, err)
+	}
+	return spool, nil
+}
+
+func (d *DB) spoolIn(dir string) (*os.File, error) {
 	spool, err := os.CreateTemp(dir, stagedPrefix(d.path))
 	if err != nil {
 		return nil, err

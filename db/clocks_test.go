@@ -17,23 +17,23 @@ func wantWait(t *testing.T, decision engine.Decision, want time.Duration) {
 
 func TestTimePassesBetweenRuns(t *testing.T) {
 	m := newMachine(t)
-	wantWait(t, m.oneShot("once", "ann"), 0)
+	wantWait(t, m.oneShot("once"), 0)
 	m.pass(59 * time.Second)
-	wantWait(t, m.oneShot("once", "ann"), time.Second)
+	wantWait(t, m.oneShot("once"), time.Second)
 	m.pass(time.Second)
-	wantWait(t, m.oneShot("once", "ann"), 0)
+	wantWait(t, m.oneShot("once"), 0)
 }
 
 func TestOneShotCommandsAfterTheClockWasSetBack(t *testing.T) {
 	for _, back := range []time.Duration{time.Millisecond, time.Hour, 100 * 365 * 24 * time.Hour} {
 		m := newMachine(t)
-		wantWait(t, m.oneShot("once", "ann"), 0)
+		wantWait(t, m.oneShot("once"), 0)
 		m.setWall(-back)
-		wantWait(t, m.oneShot("once", "ann"), time.Minute)
+		wantWait(t, m.oneShot("once"), time.Minute)
 		m.pass(40 * time.Second)
-		wantWait(t, m.oneShot("once", "ann"), 20*time.Second)
+		wantWait(t, m.oneShot("once"), 20*time.Second)
 		m.pass(20 * time.Second)
-		wantWait(t, m.oneShot("once", "ann"), 0)
+		wantWait(t, m.oneShot("once"), 0)
 	}
 }
 
@@ -53,7 +53,7 @@ func TestAJumpWhileRunningCountsForNothingEvenAfterACrash(t *testing.T) {
 		m.setWall(jump)
 		must(t, d.Close())
 		m.pass(10 * time.Second)
-		wantWait(t, m.oneShot("once", "ann"), 30*time.Second)
+		wantWait(t, m.oneShot("once"), 30*time.Second)
 	}
 }
 

@@ -202,7 +202,7 @@ func TestAnUnreadableFileIsExplainedLeftAloneAndCanBeRestored(t *testing.T) {
 func TestADamagedHeaderPageIsRefusedUntilRepaired(t *testing.T) {
 	m := newMachine(t)
 	for range 3 {
-		m.oneShot("count", "ann")
+		m.oneShot("count")
 	}
 	sound := m.content()
 	for page := range 2 {

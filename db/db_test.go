@@ -123,7 +123,7 @@ func TestClosedDatabaseAdmitsNothing(t *testing.T) {
 
 func TestDenialsAndReadsWriteNothing(t *testing.T) {
 	m := newMachine(t)
-	m.oneShot("once", "ann")
+	m.oneShot("once")
 	before := m.content()
 	d := m.open()
 	for i := range 20_000 {

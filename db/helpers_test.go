@@ -77,11 +77,11 @@ func (m *machine) open(adjust ...func(*Options)) *DB {
 	return d
 }
 
-// oneShot does what a command does that embeds the engine.
-func (m *machine) oneShot(policy, key string) engine.Decision {
+// oneShot does what a command does that embeds the engine, for the key ann.
+func (m *machine) oneShot(policy string) engine.Decision {
 	m.t.Helper()
 	d := m.open()
-	decision := take(m.t, d, policy, key)
+	decision := take(m.t, d, policy, "ann")
 	must(m.t, d.Close())
 	return decision
 }

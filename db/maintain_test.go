@@ -49,26 +49,37 @@ func TestBackupsUnderLoadAreConsistent(t *testing.T) {
 }
 
 func TestAStalledBackupHoldsNothingUp(t *testing.T) {
-	m := newMachine(t)
-	d := m.open()
-	useEveryKind(t, d)
-	want := describe(t, d.Engine())
-	reader, writer := io.Pipe()
-	go func() { writer.CloseWithError(d.Backup(ctx, writer)) }()
-	first := make([]byte, 1)
-	_, err := reader.Read(first)
-	must(t, err)
+	for _, isOpen := range []bool{true, false} {
+		m := newMachine(t)
+		d := m.open()
+		useEveryKind(t, d)
+		want := describe(t, d.Engine())
+		reader, writer := io.Pipe()
+		if isOpen {
+			go func() { writer.CloseWithError(d.Backup(ctx, writer)) }()
+		} else {
+			must(t, d.Close())
+			go func() { writer.CloseWithError(Backup(ctx, m.path, writer, m.options())) }()
+		}
+		first := make([]byte, 1)
+		_, err := reader.Read(first)
+		must(t, err)
 
-	for i := range 10 {
-		must(t, takeMany(d, "count", longKey+strconv.Itoa(i), 200))
+		caller := d
+		if !isOpen {
+			caller = m.open()
+		}
+		for i := range 10 {
+			must(t, takeMany(caller, "count", longKey+strconv.Itoa(i), 200))
+		}
+		must(t, caller.Close()) // would wait for an open read transaction
+
+		rest, err := io.ReadAll(reader)
+		must(t, err)
+		got, err := m.stateOf(append(first, rest...))
+		must(t, err)
+		wantState(t, got, want)
 	}
-	must(t, d.Close()) // would wait for an open read transaction
-
-	rest, err := io.ReadAll(reader)
-	must(t, err)
-	got, err := m.stateOf(append(first, rest...))
-	must(t, err)
-	wantState(t, got, want)
 }
 
 func TestABadBackupReplacesNothing(t *testing.T) {
@@ -142,7 +153,7 @@ func TestCommandsThatRaceCompactionLoseNothing(t *testing.T) {
 		t.Skip("Windows does not replace a file that a waiter has open")
 	}
 	m := newMachine(t)
-	m.oneShot("count", "ann")
+	m.oneShot("count")
 	opts := m.options()
 	opts.LockTimeout = time.Minute
 	var commands sync.WaitGroup

@@ -92,7 +92,7 @@ func RestoreFrom(path string, backup io.Reader, opts Options) (Report, error) {
 	opts = opts.withDefaults()
 	// What is no backup at all is refused before the rest of it is read.
 	var content bytes.Buffer
-	if _, err := io.CopyN(&content, backup, 2*pageSize); err != nil && err != io.EOF {
+	if _, err := content.ReadFrom(io.LimitReader(backup, 2*pageSize)); err != nil {
 		return Report{}, badBackup(name, err)
 	}
 	if newest, _, err := readMetas(bytes.NewReader(content.Bytes()), int64(content.Len()), false); err != nil {

@@ -63,9 +63,7 @@ func (a *app) copyDatabase(ctx context.Context, w io.Writer) error {
 			return err
 		}
 		opts.LockTimeout = 0
-		if store, err := db.Open(a.dbPath(), opts); err == nil {
-			return errors.Join(store.Backup(ctx, w), store.Close())
-		} else if !errors.Is(err, db.ErrLocked) {
+		if err := db.Backup(ctx, a.dbPath(), w, opts); !errors.Is(err, db.ErrLocked) {
 			return err
 		}
 	}

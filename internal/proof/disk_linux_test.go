@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/internal/testenv"
 )
 
 const countPolicies = `[limits.count.window]
@@ -104,6 +105,7 @@ func checkOutage(t *testing.T, site *site, srv *server, cause string, makeRoom f
 	site.want(3, cause, "set count.window cap=5")
 	site.want(3, cause, "doctor")
 	site.want(0, "allowed", "peek count key=ann")
+	t.Run("live view", func(t *testing.T) { wantOnScreen(t, site, "cannot write") })
 	for more := range 20 {
 		if err := fill(batches + 1 + more); !errors.Is(err, engine.ErrUnavailable) {
 			t.Fatalf("a batch gave %v", err)
@@ -128,6 +130,18 @@ func checkOutage(t *testing.T, site *site, srv *server, cause string, makeRoom f
 	if must(t, err); page.Total != (batches+1)*100+1 {
 		t.Errorf("%d batches of 100 were acknowledged and one was in doubt, then one key; %d are stored", batches, page.Total)
 	}
+}
+
+func wantOnScreen(t *testing.T, site *site, text string) {
+	tmux := []string{testenv.Program(t, "tmux"), "-f", os.DevNull, "-S", "tmux.sock"}
+	if out, code := site.run(append(tmux, "new-session", "-d", "-x", "200", "-y", "40", "sluice")...); code != 0 {
+		t.Fatal(out)
+	}
+	defer site.run(append(tmux, "kill-server")...)
+	eventually(t, "the screen says "+text, func() bool {
+		screen, _ := site.run(append(tmux, "capture-pane", "-p")...)
+		return strings.Contains(screen, text)
+	})
 }
 
 func TestCommandsOnAFullDisk(t *testing.T) {
