@@ -6,6 +6,7 @@
 #
 # VERSION defaults to the newest one in CHANGELOG.md.
 set -euo pipefail
+umask 022
 cd "$(dirname "$0")/.."
 
 VERSION=${VERSION:-$(awk '/^## [0-9]/ { print $2; exit }' CHANGELOG.md)}
