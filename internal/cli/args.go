@@ -3,9 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"io"
 	"math"
-	"os"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -101,19 +99,6 @@ func pageFlags(cmd *cobra.Command, count, offset *int, byDefault int) {
 		}
 		return nil
 	}
-}
-
-// readInput calls read with the named file, or with standard input for "-".
-func readInput[T any](a *app, path string, read func(name string, r io.Reader) (T, error)) (result T, err error) {
-	if path == "-" {
-		return read("stdin", a.Stdin)
-	}
-	file, err := os.Open(path)
-	if err != nil {
-		return result, invalid("%v", err)
-	}
-	defer file.Close()
-	return read(path, file)
 }
 
 // costFlag reads --cost in decimal, where pflag would read 010 as octal.

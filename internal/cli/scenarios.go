@@ -84,7 +84,7 @@ func (a *app) runScenarios(ctx context.Context, args []string) (reports []scenar
 		return nil, false, err
 	}
 	for _, path := range paths {
-		s, err := readInput(a, path, scenario.Parse)
+		s, err := a.readScenario(path)
 		if err != nil {
 			reports, unreadable = append(reports, scenario.Report{Name: path, Problem: err.Error(), Checks: []scenario.Check{}}), true
 			continue
@@ -100,6 +100,19 @@ func (a *app) runScenarios(ctx context.Context, args []string) (reports []scenar
 		}
 	}
 	return reports, unreadable, nil
+}
+
+// readScenario reads a file, or standard input for "-".
+func (a *app) readScenario(path string) (*scenario.Scenario, error) {
+	if path == "-" {
+		return scenario.Parse("stdin", a.Stdin)
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return scenario.Parse(path, file)
 }
 
 // scenarioPaths replaces each folder with the scenarios in it.

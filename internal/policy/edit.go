@@ -72,7 +72,7 @@ func setLimit(p *patch, table *value, before engine.Limit, fields engine.Attrs) 
 		return fieldError("", "nothing to set: give fields such as cap=100")
 	}
 	after := before
-	if err := SetFields(&after, fields); err != nil {
+	if err := setFields(&after, fields); err != nil {
 		return err
 	}
 	if err := after.Validate(); err != nil {
@@ -103,7 +103,7 @@ func setLimit(p *patch, table *value, before engine.Limit, fields engine.Attrs) 
 
 func addLimit(p *patch, edit engine.Edit) error {
 	l := engine.Limit{Name: edit.Limit}
-	if err := SetFields(&l, edit.Fields); err != nil {
+	if err := setFields(&l, edit.Fields); err != nil {
 		return err
 	}
 	if l.Kind == "" {

@@ -29,8 +29,8 @@ func numberNames(kind engine.Kind) []string {
 	return names
 }
 
-// SetFields is [SetField] for several fields, in any order.
-func SetFields(l *engine.Limit, fields engine.Attrs) error {
+// setFields is [SetField] for several fields, in any order.
+func setFields(l *engine.Limit, fields engine.Attrs) error {
 	// The kind goes first, since it decides which other fields there are.
 	for _, isKind := range []bool{true, false} {
 		for _, f := range fields {

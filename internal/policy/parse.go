@@ -136,7 +136,7 @@ func readLimit(l *engine.Limit, table *value) error {
 	if table.get("kind") == nil {
 		return fieldError("kind", `kind is missing: add kind = "window", or one of ring, cooldown, slots and bucket`)
 	}
-	if err := SetFields(l, fields); err != nil {
+	if err := setFields(l, fields); err != nil {
 		return err
 	}
 	if missing := missingRate(l.Kind, func(name string) bool { return table.get(name) != nil }); missing != "" {
