@@ -28,8 +28,10 @@ func (c *Client) fetch(ctx context.Context, route api.Spec, body []byte, out any
 	defer cancel()
 	answer, err := c.exchange(ctx, route, "", body)
 	if first := err; route.Repeatable() && worthRepeating(ctx, first) {
-		answer, err = c.exchange(ctx, route, "", body)
-		err = afterRepeat(first, err)
+		// The first try of a read changed nothing, whatever became of it.
+		if answer, err = c.exchange(ctx, route, "", body); route.Needs == api.Decide {
+			err = afterRepeat(first, err)
+		}
 	}
 	if err != nil {
 		return err
