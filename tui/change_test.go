@@ -43,7 +43,7 @@ func TestConcurrentEditIsAConflict(t *testing.T) {
 	term := watch(t, l, 80, 24)
 	term.press("e", "5")
 	term.see("cap=5")
-	l.set("usage.per-agent", "cap=7")
+	l.setUsage("cap=7")
 	term.see("rev 2")
 	term.press(enter)
 	term.see("Not applied")
@@ -53,11 +53,11 @@ func TestConcurrentEditIsAConflict(t *testing.T) {
 func TestUndoRevertsOnlyTheChangeThatItNamed(t *testing.T) {
 	t.Parallel()
 	l := newLimiter(t, testPolicies)
-	l.set("usage.per-agent", "cap=7")
+	l.setUsage("cap=7")
 	term := watch(t, l, 80, 24)
 	term.press("u")
 	term.see("Undo …cap 10 → 7?")
-	l.set("usage.per-agent", "cap=8")
+	l.setUsage("cap=8")
 	term.press("y")
 	term.see("Not applied")
 	l.wantLimit("usage.per-agent", engine.Numbers{Cap: 8, Window: engine.Minute})
@@ -73,7 +73,7 @@ func TestLeavingALimitOffAsksFirst(t *testing.T) {
 	term.see("Edit usage.per-agent", "cap=0")
 	l.wantLimit("usage.per-agent", shipped)
 	term.press(enter, "y")
-	term.see("usage.per-agent off", "!Edit usage")
+	term.see("✓", "╭ usage.per-agent off")
 	l.wantLimit("usage.per-agent", engine.Numbers{Window: engine.Minute})
 }
 
@@ -104,7 +104,7 @@ func TestAddChangeKindAndDelete(t *testing.T) {
 	term.press("\x15", "api.burst", tabKey, right, right, tabKey, "user", tabKey, "1,000", tabKey, "90", tabKey, "20")
 	term.see("$ sluice limit add api.burst kind=bucket per=user cap=1,000 window=90", "burst=20")
 	term.press(enter)
-	term.see("api.burst…bucket…1,000 / 1m30s")
+	term.see("5 limits", "api.burst…bucket…1,000 / 1m30s")
 	term.press("G", "e", backTab, backTab, backTab, backTab, right, enter)
 	term.see("api.burst…slots…1,000 slots")
 	l.wantLimit("api.burst", engine.Numbers{Cap: 1000})
@@ -128,7 +128,7 @@ func TestOverrideBlockExemptAndClear(t *testing.T) {
 	term.see(`"big one"*…10/20`)
 	term.press("b", "5m", tabKey, "abuse", enter)
 	term.see("BLOCKED")
-	if l.passes("usage", "agent=big one") {
+	if l.passes("agent=big one") {
 		t.Fatal("a blocked key passes")
 	}
 	term.press("7", tabKey)
@@ -143,7 +143,7 @@ func TestOverrideBlockExemptAndClear(t *testing.T) {
 	term.see("agent='big one' --exempt")
 	term.press(enter)
 	term.see("exempt…ann")
-	if !l.passes("usage", "agent=big one") {
+	if !l.passes("agent=big one") {
 		t.Fatal("an exempt key is denied")
 	}
 }
@@ -159,7 +159,7 @@ func TestOverrideKeepsAKeyWithControlCharacters(t *testing.T) {
 	term.see(`agent=$'a\x1b[2J\tb' --block`)
 	term.press(backTab, backTab, right, enter)
 	term.see("BLOCKED")
-	if l.passes("usage", key) {
+	if l.passes(key) {
 		t.Error("another key was blocked")
 	}
 }
@@ -176,7 +176,7 @@ func TestOnlyYConfirms(t *testing.T) {
 		term.press(answer)
 		term.see("!Reset agent")
 	}
-	if l.passes("usage", "agent=crawler") {
+	if l.passes("agent=crawler") {
 		t.Fatal("the key was reset without a yes")
 	}
 	term.press("ry")

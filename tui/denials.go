@@ -55,7 +55,7 @@ func (d *denials) load(f frame) query {
 	return all(d.feed.load(f, engine.EventQuery{Denied: true}), func(ctx context.Context, service engine.Service) (func(), error) {
 		ranking, err := service.Denials(ctx, q)
 		return func() {
-			ranking.Limits = slices.DeleteFunc(ranking.Limits, func(l engine.LimitDenials) bool { return l.Denied == 0 })
+			ranking.Limits = slices.DeleteFunc(slices.Clone(ranking.Limits), func(l engine.LimitDenials) bool { return l.Denied == 0 })
 			d.ranking = ranking
 			d.fill()
 		}, err

@@ -21,11 +21,11 @@ func (e *explain) draw(f frame) []draw.Line {
 	title := draw.Words(draw.Muted.Text(e.subject.Policy), draw.Strong.Text(keyName(e.subject.Attrs)))
 	lines := draw.Box{Title: title}.Around(verdict, f.width, len(verdict)+2)
 	room := f.height - len(lines)
-	if f.width >= 150 {
+	limits := e.drawLimits(f, f.width, room-min(room/3, 4))
+	if f.width >= 150 && len(limits) > room/2 {
 		left := f.width * 3 / 5
 		return append(lines, draw.Beside(draw.Block(e.drawLimits(f, left, room), left, room), e.drawRecent(f, f.width-left, room))...)
 	}
-	limits := e.drawLimits(f, f.width, room-min(room/3, 4))
 	return slices.Concat(lines, limits, e.drawRecent(f, f.width, room-len(limits)))
 }
 

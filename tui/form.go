@@ -99,11 +99,11 @@ func (fm *form) typed(f frame, msg tea.Msg) {
 	}
 }
 
-func (fm *form) close(f frame) bool {
+func (fm *form) close(f frame) {
 	if fm.preview != nil {
 		fm.preview.show(f, nil)
 	}
-	return f.dismiss(fm)
+	f.dismiss(fm)
 }
 
 func (fm *form) bindings(f frame) []binding {

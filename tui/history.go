@@ -29,6 +29,9 @@ func newHistory() *history {
 	return &history{reach: historyStep, changes: list[engine.Change]{id: func(c engine.Change) string { return strconv.FormatInt(c.ID, 10) }}}
 }
 
+// enter starts each visit at the newest change.
+func (h *history) enter() { h.changes.rewind() }
+
 func (h *history) load(f frame) query {
 	if h.changes.loaded && h.changes.at+f.height >= h.changes.total && h.reach < engine.MaxPage {
 		h.reach = max(h.reach, h.changes.total+historyStep)
@@ -39,14 +42,10 @@ func (h *history) load(f frame) query {
 	}
 	return func(ctx context.Context, service engine.Service) (func(), error) {
 		changes, err := service.History(ctx, q)
-		changes = slices.DeleteFunc(changes, func(c engine.Change) bool {
+		changes = slices.DeleteFunc(slices.Clone(changes), func(c engine.Change) bool {
 			return !contains(strings.Join([]string{string(c.Kind), c.By, c.Summary, c.Reason}, " "), search)
 		})
 		return func() {
-			// No key acts on the selected change, so from the top it may go on to a newer one.
-			if h.changes.index() <= 0 {
-				h.changes.rewind()
-			}
 			h.changes.showAll(changes)
 			if h.changes.index() < 0 && len(changes) > 0 {
 				h.changes.choose(0)

@@ -192,6 +192,9 @@ func (m *model) bindings(f frame) []binding {
 
 func (m *model) show(tab int, drilled []screen) {
 	m.tab, m.drilled = tab, drilled
+	if s, ok := m.screen().(interface{ enter() }); ok {
+		s.enter()
+	}
 	m.poll.abandon()
 	m.refresh()
 }

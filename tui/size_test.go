@@ -2,11 +2,14 @@ package tui
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"regexp"
 	"strings"
 	"testing"
 	"unicode"
 
+	tea "charm.land/bubbletea/v2"
+	uv "github.com/charmbracelet/ultraviolet"
 	"github.com/charmbracelet/x/ansi"
 
 	"github.com/sluice/sluice/engine"
@@ -20,7 +23,7 @@ var hostile = []string{
 // hostileLimiter has such text in every place that takes any.
 func hostileLimiter(t *testing.T) limiter {
 	l := newLimiter(t, testPolicies+"[limits.\"全体\".all]\nkind='bucket'\ncap=9223372036854775807\nwindow='36500d'\nshadow=true\n")
-	l.set("usage.per-agent", "message="+hostile[0]+hostile[5])
+	l.setUsage("message=" + hostile[0] + hostile[5])
 	l.take("全体", 1<<62)
 	for i, text := range hostile {
 		for range 3 {
@@ -94,6 +97,27 @@ func TestKeysWorkInATinyTerminal(t *testing.T) {
 		}
 		term.press(esc, esc, "1", "2Gjkg]", "q")
 		<-term.ended
+	}
+}
+
+// Keys at random also change and delete limits from under the views.
+func TestRandomKeysNeverCrash(t *testing.T) {
+	t.Parallel()
+	keys := append(strings.Split("12345678jkgGJKsSeobrxnducapyyy/?[]05m", ""), enter, enter, enter, esc, esc, esc, tabKey, backTab, right, pageDown, ctrlY)
+	random := rand.New(rand.NewPCG(1, 2))
+	l := hostileLimiter(t)
+	term := watch(t, l, 80, 24)
+	for range 600 {
+		key := keys[random.IntN(len(keys))]
+		var decoder uv.EventDecoder
+		_, event := decoder.Decode([]byte(key))
+		term.program.Send(tea.KeyPressMsg(event.(uv.KeyPressEvent)))
+		l.clock.Advance(40 * engine.Millisecond)
+		term.inside(func(m *model) {
+			if err := checkPicture(m.picture, 80, 24); err != nil {
+				t.Errorf("after %q: %v", key, err)
+			}
+		})
 	}
 }
 

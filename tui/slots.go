@@ -29,7 +29,7 @@ func slotsPicture(u engine.Usage, width int) draw.Line {
 	if slots < 1 || slots > int64(width) {
 		return usageGauge(u, width)
 	}
-	each := min(width/int(slots), widest)
+	each := min((width+1)/int(slots), widest) // the last needs no gap after it
 	if each < labelled {
 		each = min(each, 2)
 	}
@@ -48,7 +48,7 @@ func slotsPicture(u engine.Usage, width int) draw.Line {
 		}
 		line = append(line, slot.Fit(each)...)
 	}
-	return line
+	return line.Cut(0, width)
 }
 
 func leaseName(lease engine.Lease) string {

@@ -77,16 +77,16 @@ func must[T any](value T, err error) T {
 
 func attrs(args ...string) engine.Attrs { return must(engine.ParseAttrs(args...)) }
 
-func (l limiter) take(policy string, cost int64, args ...string) engine.Decision {
-	return must(l.Take(l.t.Context(), engine.Request{Policy: policy, Cost: cost, Attrs: attrs(args...)}))
+func (l limiter) take(policy string, cost int64, args ...string) {
+	must(l.Take(l.t.Context(), engine.Request{Policy: policy, Cost: cost, Attrs: attrs(args...)}))
 }
 
-func (l limiter) passes(policy string, args ...string) bool {
-	return must(l.Peek(l.t.Context(), engine.Request{Policy: policy, Cost: 1, Attrs: attrs(args...)})).Allowed
+func (l limiter) passes(agent string) bool {
+	return must(l.Peek(l.t.Context(), engine.Request{Policy: "usage", Cost: 1, Attrs: attrs(agent)})).Allowed
 }
 
-func (l limiter) set(limit string, fields ...string) {
-	must(l.Edit(l.t.Context(), engine.Edit{Op: engine.EditSet, Limit: limit, Fields: attrs(fields...), Author: engine.Author{By: "bo"}}))
+func (l limiter) setUsage(fields ...string) {
+	must(l.Edit(l.t.Context(), engine.Edit{Op: engine.EditSet, Limit: "usage.per-agent", Fields: attrs(fields...), Author: engine.Author{By: "bo"}}))
 }
 
 func (l limiter) wantLimit(name string, want engine.Numbers) {
@@ -122,7 +122,8 @@ func watch(t *testing.T, service engine.Service, width, height int) *terminal {
 		t: t, model: newModel(ctx, service, Options{By: "ann"}), keyboard: keyboard,
 		drawn: make(chan struct{}, 1), ended: make(chan struct{}), emulator: vt.NewEmulator(width, height),
 	}
-	term.program = newProgram(term.model, tea.WithInput(input), tea.WithOutput(term), tea.WithWindowSize(width, height),
+	// Given a file, Bubble Tea may still be using its descriptor after Run has returned.
+	term.program = newProgram(term.model, tea.WithInput(struct{ io.Reader }{input}), tea.WithOutput(term), tea.WithWindowSize(width, height),
 		tea.WithColorProfile(colorprofile.TrueColor), tea.WithEnvironment([]string{"TERM=xterm-256color"}))
 	go func() { _, _ = io.Copy(keyboard, term.emulator) }() // the emulator's answers to queries
 	var runErr error

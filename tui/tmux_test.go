@@ -120,10 +120,10 @@ func TestDemoInTmux(t *testing.T) {
 	p.see("usage.per-agent 1,000 / 1m")
 	p.tmux("resize-window", "-x", "2", "-y", "2")
 	p.tmux("resize-window", "-x", "80", "-y", "24")
-	p.see("by pressure", "q quit")
+	p.see("resets", "q quit")
 	p.press("q")
 	p.leavesNothing()
-	p.see("!by pressure", "!sluice:")
+	p.see("!resets", "!sluice:")
 }
 
 func TestDemoLeavesNothingWhenItIsEnded(t *testing.T) {

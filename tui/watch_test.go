@@ -203,3 +203,25 @@ func TestQuitAndEsc(t *testing.T) {
 	term.press(esc, "q")
 	<-term.ended
 }
+
+func TestHistoryKeepsItsSelectionDuringAVisit(t *testing.T) {
+	t.Parallel()
+	l := newLimiter(t, testPolicies)
+	term := watch(t, l, 80, 24)
+	term.press("8")
+	term.see("Change 1")
+	l.setUsage("cap=7")
+	term.see("cap 10 → 7", "Change 1")
+	term.press("78")
+	term.see("Change 2", "+cap = 7")
+}
+
+// A node in memory has neither a store that fails nor peers, so its status is amended.
+func TestHeaderTellsOfTheStoreAndTheNode(t *testing.T) {
+	t.Parallel()
+	term := watch(t, newLimiter(t, testPolicies), 140, 24)
+	term.press("p")
+	term.see("PAUSED")
+	term.inside(func(m *model) { m.poll.status.Node, m.poll.status.Store.Error = "eu-1", "no space left on device" })
+	term.see("node eu-1", "this node: allowed", "denied on this node", "STORE FAILING  no space left on device")
+}

@@ -1,0 +1,57 @@
+//go:build unix
+
+package tui
+
+import (
+	"encoding/base64"
+	"encoding/json"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"testing"
+
+	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/internal/testenv"
+)
+
+var clipboard = regexp.MustCompile("\x1b]52;c;([A-Za-z0-9+/=]+)")
+
+// Each form's command is run by a shell, on a second limiter with the same policies.
+func TestTheCommandDoesWhatTheFormDoes(t *testing.T) {
+	t.Parallel()
+	bash := testenv.Program(t, "bash")
+	for name, keys := range map[string][]string{
+		"set":      {"e", "1,000", tabKey, "90", tabKey, tabKey, tabKey, `"slow" $(down)`, tabKey, right, backTab, backTab, backTab, backTab, backTab, backTab, "it's *"},
+		"trial":    {"e", "5", backTab, backTab, "1h 30m"},
+		"add":      {"7n", "api.calls", tabKey, tabKey, "user, org", tabKey, "5", tabKey, "1m"},
+		"override": {"o", "7", tabKey, tabKey, tabKey, "3", tabKey, "5m", tabKey, "--why; not"},
+		"block":    {"b"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			l := newLimiter(t, testPolicies)
+			l.take("usage", 1, "agent=-x `id` 'q'\n\x1b長")
+			term := watch(t, l, 100, 24)
+			term.see(`▌"-x`)
+			term.press(append(keys, ctrlY, enter)...)
+			term.see("✓")
+			term.until("the clipboard", func(string) bool { return clipboard.MatchString(term.written()) })
+			command := string(must(base64.StdEncoding.DecodeString(clipboard.FindStringSubmatch(term.written())[1])))
+
+			shell := exec.Command(bash, "-c", `sluice() { "$0" --json "$@"; }; `+command, testenv.Binary(t))
+			shell.Dir = shortDir(t)
+			if err := os.WriteFile(filepath.Join(shell.Dir, "policies.toml"), []byte(testPolicies), 0o644); err != nil {
+				t.Fatal(err)
+			}
+			out, err := shell.CombinedOutput()
+			var got engine.Change
+			if err != nil || json.Unmarshal(out, &got) != nil {
+				t.Fatalf("%s: %v: %s", command, err, out)
+			}
+			want := must(l.History(t.Context(), engine.HistoryQuery{Count: 1}))[0]
+			if got.Kind != want.Kind || got.Summary != want.Summary || got.Reason != want.Reason {
+				t.Errorf("%s\nmade %+v\nand the form %+v", command, got, want)
+			}
+		})
+	}
+}
