@@ -51,9 +51,9 @@ func (m *middleware) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	lease, decision, err := Hold(r.Context(), m.limiter, req, HoldOptions{
 		Lost: func(cause error) { m.report(r, slog.LevelWarn, "sluice: lease lost", cause) },
 	})
-	defer lease.Close()
 	switch {
 	case err == nil && decision.Allowed:
+		defer lease.Close()
 		api.SetHeaders(w.Header(), &decision)
 		m.next.ServeHTTP(w, r)
 	case err == nil:

@@ -6,7 +6,9 @@ import (
 	"errors"
 	"log/slog"
 	"net"
+	"os/signal"
 	"sync"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -42,9 +44,8 @@ The flags can be set in the environment too: --listen is SLUICE_LISTEN.`,
 			if err != nil {
 				return err
 			}
-			ctx, stop := untilSignal(cmd.Context())
+			ctx, stop := whileHolding(cmd.Context())
 			defer stop()
-			context.AfterFunc(ctx, stop) // a second signal ends the process at once
 			if err = a.serve(ctx, config); ctx.Err() != nil && errors.Is(err, context.Canceled) {
 				return nil
 			}
@@ -53,6 +54,16 @@ The flags can be set in the environment too: --listen is SLUICE_LISTEN.`,
 	}
 	flags.add(cmd.Flags())
 	return cmd
+}
+
+// whileHolding is untilSignal for a process that others depend on. A closed
+// pipe on its output does not kill it in the middle of their calls; a second
+// signal does.
+func whileHolding(ctx context.Context) (context.Context, context.CancelFunc) {
+	signal.Ignore(syscall.SIGPIPE)
+	ctx, stop := untilSignal(ctx)
+	context.AfterFunc(ctx, stop)
+	return ctx, stop
 }
 
 func (a *app) serve(ctx context.Context, config serveConfig) (err error) {

@@ -95,6 +95,7 @@ func (m *machine) request(url, body string, status int, want ...string) {
 type daemon struct {
 	*machine
 	cmd    *exec.Cmd
+	pipe   io.Closer
 	lines  *bufio.Scanner
 	output bytes.Buffer
 	// These are from serve's log.
@@ -106,7 +107,7 @@ func (m *machine) start(args string) *daemon {
 	d := &daemon{machine: m, cmd: m.command(args)}
 	out, err := d.cmd.StdoutPipe()
 	m.check(err)
-	d.cmd.Stderr, d.lines = d.cmd.Stdout, bufio.NewScanner(io.TeeReader(out, &d.output))
+	d.cmd.Stderr, d.pipe, d.lines = d.cmd.Stdout, out, bufio.NewScanner(io.TeeReader(out, &d.output))
 	m.check(d.cmd.Start())
 	m.t.Cleanup(func() { _ = d.cmd.Wait() }) // the test's context has ended it
 	return d
@@ -213,6 +214,20 @@ func TestTailFollowsTheDatabaseFromProcessToProcess(t *testing.T) {
 		t.Errorf("the filter let through:\n%s", &tail.output)
 	}
 	m.request(second.URL+"/v1/take", takeForAnn, 200)
+}
+
+func TestAClosedPipeEndsTailButNotServe(t *testing.T) {
+	m := newMachine(t)
+	s := m.serve("")
+	m.run(0, "take usage agent=ann")
+	tail := m.start("tail -n 1 --json")
+	tail.await(`"attrs":{"agent":"ann"}`)
+	m.check(s.pipe.Close())
+	m.check(tail.pipe.Close())
+	m.run(0, "set usage.per-agent cap=5") // which serve logs
+	m.request(s.URL+"/v1/take", takeForAnn, 200)
+	m.check(tail.wait())
+	m.check(s.end(syscall.SIGTERM))
 }
 
 func TestTokensAndTLS(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -41,15 +42,17 @@ What --json writes, 'sluice replay' reads.`,
 			if err != nil {
 				return err
 			}
-			ctx, stop := untilSignal(cmd.Context())
+			ctx, stop := whileHolding(cmd.Context())
 			defer stop()
-			context.AfterFunc(ctx, stop) // a second signal ends a write that is blocked
 			// Holding the database, if nobody does, brings other commands' calls here.
 			limiter, err := attach.Hold(ctx, options)
 			if err != nil {
 				return err
 			}
-			return errors.Join(a.tail(ctx, limiter, query), limiter.Close())
+			if err = a.tail(ctx, limiter, query); errors.Is(err, syscall.EPIPE) && !errors.Is(err, engine.ErrUnavailable) {
+				err = nil // the reader has had enough
+			}
+			return errors.Join(err, limiter.Close())
 		},
 	}
 	cmd.Flags().BoolVar(&query.Denied, "denied", false, "print only denials, shadow ones included")

@@ -125,8 +125,8 @@ func startProxy(t *testing.T, command func(dir, address string) *exec.Cmd) strin
 	if err := cmd.Start(); err != nil {
 		t.Fatal(err)
 	}
-	exited := make(chan error, 1)
-	go func() { exited <- cmd.Wait(); close(exited) }()
+	exited := make(chan struct{})
+	go func() { _ = cmd.Wait(); close(exited) }()
 	t.Cleanup(func() { _ = cmd.Process.Kill(); <-exited })
 	for deadline := time.After(time.Minute); ; {
 		if resp, err := direct.RoundTrip(newRequest(http.MethodGet, "http://"+address, "", "Host: app.example.com")); err == nil {
@@ -135,8 +135,8 @@ func startProxy(t *testing.T, command func(dir, address string) *exec.Cmd) strin
 			}
 		}
 		select {
-		case err := <-exited:
-			t.Fatalf("the proxy ended: %v", err)
+		case <-exited:
+			t.Fatal("the proxy ended:", cmd.ProcessState)
 		case <-deadline:
 			t.Fatal("the proxy did not start")
 		case <-time.After(10 * time.Millisecond):
