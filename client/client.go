@@ -129,19 +129,22 @@ func (c *Client) Close() error {
 	return nil
 }
 
-// exchange sends a call and returns the whole answer.
-func (c *Client) exchange(ctx context.Context, route api.Spec, query string, body []byte) ([]byte, error) {
+// exchange sends a call and hands the whole answer to decode, which must not keep it.
+func (c *Client) exchange(ctx context.Context, route api.Spec, query string, body []byte, decode func(answer []byte) error) error {
 	resp, err := c.open(ctx, route, query, body)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer resp.Body.Close()
-	var answer bytes.Buffer
-	answer.Grow(int(min(max(resp.ContentLength, 0), api.MaxRequestBytes)) + bytes.MinRead)
+	answer := api.Buffer()
+	defer api.Recycle(answer)
 	if _, err := answer.ReadFrom(resp.Body); err != nil {
-		return nil, c.broken(err, true)
+		return c.broken(err, true)
 	}
-	return answer.Bytes(), nil
+	if err := decode(answer.Bytes()); err != nil {
+		return c.foreign(err)
+	}
+	return nil
 }
 
 // open sends a call and returns its answer if that is a 200.

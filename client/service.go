@@ -26,20 +26,16 @@ func (c *Client) fetch(ctx context.Context, route api.Spec, body []byte, out any
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	answer, err := c.exchange(ctx, route, "", body)
-	if first := err; route.Repeatable() && worthRepeating(ctx, first) {
-		// The first try of a read changed nothing, whatever became of it.
-		if answer, err = c.exchange(ctx, route, "", body); route.Needs == api.Decide {
-			err = afterRepeat(first, err)
-		}
+	decode := func(answer []byte) error { return api.DecodeAnswer(answer, out) }
+	first := c.exchange(ctx, route, "", body, decode)
+	if !route.Repeatable() || !worthRepeating(ctx, first) {
+		return first
 	}
-	if err != nil {
-		return err
+	second := c.exchange(ctx, route, "", body, decode)
+	if route.Needs == api.Decide {
+		return afterRepeat(first, second)
 	}
-	if err := api.DecodeAnswer(answer, out); err != nil {
-		return c.foreign(err)
-	}
-	return nil
+	return second // the first try of a read changed nothing, whatever became of it
 }
 
 // Peek gives the verdict of Take and the room as it is now. It never charges.

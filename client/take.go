@@ -19,6 +19,7 @@ type merger struct {
 	flights chan struct{}
 	mu      sync.Mutex
 	open    *batch // still takes calls
+	usual   int    // the calls in the last batch, as a guess at the next
 }
 
 // batch is the requests of one round trip, already in JSON, so that a caller
@@ -62,7 +63,7 @@ func (c *Client) Take(ctx context.Context, req engine.Request) (engine.Decision,
 	m.mu.Lock()
 	b := m.open
 	if b == nil || len(b.calls) == engine.MaxBatch || len(b.body)+len(request) >= api.MaxRequestBytes {
-		b = &batch{done: make(chan struct{})}
+		b = &batch{body: make([]byte, 0, min(m.usual*(len(request)+1)+1, api.MaxRequestBytes)), calls: make([]batchCall, 0, m.usual), done: make(chan struct{})}
 		m.open = b
 		go c.fly(b)
 	}
@@ -94,6 +95,7 @@ func (c *Client) fly(b *batch) {
 	if m.open == b {
 		m.open = nil
 	}
+	m.usual = len(b.calls)
 	m.mu.Unlock()
 	var err error
 	if b.results, err = c.settle(ctx, b, api.QuotaQuery); err != nil {
@@ -177,13 +179,10 @@ func (c *Client) roundTrip(ctx context.Context, b *batch, query string) ([]engin
 	if last := len(b.body) - 1; b.body[last] == ',' {
 		b.body[last] = ']'
 	}
-	answer, err := c.exchange(ctx, api.Batch, query, b.body)
-	if err != nil {
-		return nil, err
-	}
-	results, err := engine.ParseResults(answer, len(b.calls))
-	if err != nil {
-		return nil, c.foreign(err)
-	}
-	return results, nil
+	var results []engine.Result
+	err := c.exchange(ctx, api.Batch, query, b.body, func(answer []byte) (err error) {
+		results, err = engine.ParseResults(answer, len(b.calls))
+		return err
+	})
+	return results, err
 }

@@ -3,9 +3,8 @@ package engine
 import (
 	"encoding/json"
 	"strconv"
-	"unicode/utf8"
 
-	"github.com/go-faster/jx"
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // Requests and decisions are written by hand, since reflection would cost more
@@ -14,69 +13,39 @@ import (
 // AppendJSON appends the request as a JSON object. It refuses text that is not
 // UTF-8, which JSON cannot carry without making two keys one.
 func (r *Request) AppendJSON(buf []byte) ([]byte, error) {
-	w := jx.Writer{Buf: buf}
-	w.RawStr(`{"policy":`)
-	w.Str(r.Policy)
-	w.RawStr(`,"attrs":`)
-	r.Attrs.write(&w)
-	w.RawStr(`,"cost":`)
-	w.Int64(r.Cost)
-	writeText(&w, `,"id":`, r.ID)
-	writeMillis(&w, `,"lease_ms":`, r.Lease)
-	writeText(&w, `,"note":`, r.Note)
-	w.ObjEnd()
-	if !utf8.Valid(w.Buf[len(buf):]) {
+	w := jsonWriter{buf: buf}.raw(`{"policy":`).quoted(r.Policy).raw(`,"attrs":`).attrs(r.Attrs).integer(`,"cost":`, r.Cost).
+		text(`,"id":`, r.ID).millis(`,"lease_ms":`, r.Lease).text(`,"note":`, r.Note).raw("}")
+	if w.repaired {
 		return buf, Errorf(ErrInvalid, "the request for %.140q holds text that is not valid UTF-8", r.Policy)
 	}
-	return w.Buf, nil
+	return w.buf, nil
 }
 
 // AppendJSON appends the decision as a JSON object, with a "quota" member if
 // that is asked for and there is one.
 func (d *Decision) AppendJSON(buf []byte, withQuota bool) []byte {
-	w := jx.Writer{Buf: buf}
-	w.RawStr(`{"allowed":`)
-	w.Bool(d.Allowed)
+	w := jsonWriter{buf: strconv.AppendBool(append(buf, `{"allowed":`...), d.Allowed)}
 	if d.Replayed {
-		w.RawStr(`,"replayed":true`)
+		w = w.raw(`,"replayed":true`)
 	}
-	writeText(&w, `,"code":`, string(d.Code))
-	d.writeDetails(&w)
+	w = w.text(`,"code":`, string(d.Code)).details(&d.Denial)
 	if d.Remaining.Present {
-		w.RawStr(`,"remaining":`)
-		w.Int64(d.Remaining.N)
+		w = w.integer(`,"remaining":`, d.Remaining.N)
 	}
-	writeText(&w, `,"id":`, d.ID)
-	writeMillis(&w, `,"lease_ms":`, d.Lease)
+	w = w.text(`,"id":`, d.ID).millis(`,"lease_ms":`, d.Lease)
 	if len(d.Shadow) > 0 {
-		w.RawStr(`,"shadow":[`)
+		opening := `,"shadow":[`
 		for i := range d.Shadow {
-			if i > 0 {
-				w.Comma()
-			}
-			w.RawStr(`{"code":`)
-			w.Str(string(d.Shadow[i].Code))
-			d.Shadow[i].writeDetails(&w)
-			w.ObjEnd()
+			w = w.raw(opening).raw(`{"code":`).quoted(string(d.Shadow[i].Code)).details(&d.Shadow[i]).raw("}")
+			opening = ","
 		}
-		w.ArrEnd()
+		w = w.raw("]")
 	}
 	if q := &d.Quota; withQuota && q.Limit != "" {
-		writeText(&w, `,"quota":{"limit":`, q.Limit)
-		w.RawStr(`,"size":`)
-		w.Int64(q.Size)
-		writeMillis(&w, `,"window_ms":`, q.Window)
-		writeMillis(&w, `,"resets_in_ms":`, q.ResetsIn)
-		w.ObjEnd()
+		w = w.text(`,"quota":{"limit":`, q.Limit).integer(`,"size":`, q.Size).
+			millis(`,"window_ms":`, q.Window).millis(`,"resets_in_ms":`, q.ResetsIn).raw("}")
 	}
-	w.ObjEnd()
-	return w.Buf
-}
-
-func (d *Denial) writeDetails(w *jx.Writer) {
-	writeText(w, `,"limit":`, d.Limit)
-	writeText(w, `,"message":`, d.Message)
-	writeMillis(w, `,"retry_after_ms":`, d.RetryAfter)
+	return w.raw("}").buf
 }
 
 // AppendJSON appends the result's decision, or else its [Error].
@@ -91,42 +60,71 @@ func (r *Result) AppendJSON(buf []byte, withQuota bool) []byte {
 // MarshalJSON writes the decision, or else the [Error].
 func (r Result) MarshalJSON() ([]byte, error) { return r.AppendJSON(nil, false), nil }
 
-// MarshalJSON writes an object whose members keep the list's order.
+// MarshalJSON writes an object whose members keep the list's order. It refuses
+// text that is not UTF-8.
 func (a Attrs) MarshalJSON() ([]byte, error) {
-	var w jx.Writer
-	a.write(&w)
-	return w.Buf, nil
-}
-
-func (a Attrs) write(w *jx.Writer) {
-	w.ObjStart()
-	for i := range a {
-		if i > 0 {
-			w.Comma()
-		}
-		w.FieldStart(a[i].Name)
-		w.Str(a[i].Value)
+	w := jsonWriter{}.attrs(a)
+	if w.repaired {
+		return nil, Errorf(ErrInvalid, "%.200s is not valid UTF-8", a.String())
 	}
-	w.ObjEnd()
+	return w.buf, nil
 }
 
 // MarshalJSON writes the number.
 func (c Count) MarshalJSON() ([]byte, error) { return strconv.AppendInt(nil, c.N, 10), nil }
 
-func writeText(w *jx.Writer, opening, text string) {
-	if text != "" {
-		w.RawStr(opening)
-		w.Str(text)
-	}
+// jsonWriter is passed by value, which lets its buffer stay on a caller's stack.
+type jsonWriter struct {
+	buf []byte
+	// repaired is set once bytes that are not UTF-8 have been replaced.
+	repaired bool
 }
 
-func writeMillis(w *jx.Writer, opening string, d Duration) {
-	if d != 0 {
-		w.RawStr(opening)
-		// Rounded away from zero, so that a negative duration stays an error.
-		if d < 0 {
-			d = min(d, -Millisecond)
-		}
-		w.Int64(d.In(Millisecond))
+func (w jsonWriter) raw(text string) jsonWriter {
+	w.buf = append(w.buf, text...)
+	return w
+}
+
+func (w jsonWriter) quoted(text string) jsonWriter {
+	buf, err := jsontext.AppendQuote(w.buf, text)
+	return jsonWriter{buf, w.repaired || err != nil}
+}
+
+func (w jsonWriter) integer(opening string, n int64) jsonWriter {
+	w.buf = strconv.AppendInt(append(w.buf, opening...), n, 10)
+	return w
+}
+
+// text writes a member unless it is empty.
+func (w jsonWriter) text(opening, text string) jsonWriter {
+	if text == "" {
+		return w
 	}
+	return w.raw(opening).quoted(text)
+}
+
+// millis writes a member unless it is zero.
+func (w jsonWriter) millis(opening string, d Duration) jsonWriter {
+	switch {
+	case d == 0:
+		return w
+	case d < 0: // rounding up must not make it valid
+		d = min(d, -Millisecond)
+	}
+	return w.integer(opening, d.In(Millisecond))
+}
+
+func (w jsonWriter) details(d *Denial) jsonWriter {
+	return w.text(`,"limit":`, d.Limit).text(`,"message":`, d.Message).millis(`,"retry_after_ms":`, d.RetryAfter)
+}
+
+func (w jsonWriter) attrs(a Attrs) jsonWriter {
+	w = w.raw("{")
+	for i := range a {
+		if i > 0 {
+			w = w.raw(",")
+		}
+		w = w.quoted(a[i].Name).raw(":").quoted(a[i].Value)
+	}
+	return w.raw("}")
 }

@@ -179,3 +179,12 @@ func FuzzParseRequest(f *testing.F) {
 		}
 	})
 }
+
+func TestWritingAllocatesNothing(t *testing.T) {
+	req := engine.Request{Policy: "usage", Attrs: engine.Attrs{{Name: "agent", Value: strings.Repeat("long ", 20)}}, Cost: 1}
+	decision := engine.Decision{Denial: engine.Denial{Code: "window", Limit: "usage.per-agent", RetryAfter: engine.Second}}
+	buf := make([]byte, 0, 1024)
+	if n := testing.AllocsPerRun(10, func() { _, _ = req.AppendJSON(decision.AppendJSON(buf, true)) }); n > 0 {
+		t.Errorf("%v allocations", n)
+	}
+}

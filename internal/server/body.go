@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"os"
 	"strconv"
-	"sync"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -20,22 +19,11 @@ const (
 	// The owner may send whatever an embedded command could, such as a
 	// policies file with a million overrides.
 	maxControlBytes = 256 << 20
-	maxPooledBytes  = 256 << 10
 	// net/http sends a longer answer in chunks unless it is told the length.
 	chunkedAbove = 2048
 )
 
-var (
-	buffers  = sync.Pool{New: func() any { return new(bytes.Buffer) }}
-	jsonType = []string{"application/json"}
-)
-
-func recycle(buf *bytes.Buffer) {
-	if buf.Cap() <= maxPooledBytes {
-		buf.Reset()
-		buffers.Put(buf)
-	}
-}
+var jsonType = []string{"application/json"}
 
 // read returns the request's body, to be recycled, or answers with the reason
 // why it cannot.
@@ -44,7 +32,7 @@ func (h *handler) read(w http.ResponseWriter, r *http.Request) (*bytes.Buffer, b
 	if h.Control {
 		bound = maxControlBytes
 	}
-	buf := buffers.Get().(*bytes.Buffer)
+	buf := api.Buffer()
 	var err error
 	switch {
 	case r.ContentLength < 0:
@@ -63,7 +51,7 @@ func (h *handler) read(w http.ResponseWriter, r *http.Request) (*bytes.Buffer, b
 	default:
 		status, err = http.StatusBadRequest, engine.Errorf(engine.ErrInvalid, "cannot read the request: %v", err)
 	}
-	recycle(buf)
+	api.Recycle(buf)
 	w.Header().Set("Connection", "close")
 	failWith(w, status, err)
 	return nil, false

@@ -13,7 +13,7 @@ func (h *handler) take(w http.ResponseWriter, r *http.Request, _ role) {
 	if !ok {
 		return
 	}
-	defer recycle(buf)
+	defer api.Recycle(buf)
 	req, err := engine.ParseRequest(buf.Bytes())
 	if err != nil {
 		fail(w, err)
@@ -38,7 +38,7 @@ func (h *handler) batch(w http.ResponseWriter, r *http.Request, _ role) {
 	if !ok {
 		return
 	}
-	defer recycle(buf)
+	defer api.Recycle(buf)
 	reqs, bad, err := engine.ParseRequests(buf.Bytes())
 	if err != nil {
 		fail(w, err)
@@ -73,7 +73,7 @@ func (h *handler) peek(w http.ResponseWriter, r *http.Request, who role) {
 	if !ok {
 		return
 	}
-	defer recycle(buf)
+	defer api.Recycle(buf)
 	req, err := engine.ParseRequest(buf.Bytes())
 	if err != nil {
 		fail(w, err)

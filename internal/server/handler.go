@@ -90,7 +90,7 @@ func plain[In, Out any](h *handler, route api.Route[In, Out]) endpoint {
 		if !ok {
 			return
 		}
-		defer recycle(body)
+		defer api.Recycle(body)
 		var in In
 		if err := api.DecodeRequest(body.Bytes(), &in); err != nil {
 			fail(w, err)
