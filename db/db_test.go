@@ -204,7 +204,7 @@ func TestShortRunsKeepTheJournalBounded(t *testing.T) {
 	stream := m.open().writer.journal.end.Load()
 	im, err := readImage(bytes.NewReader(m.content()), int64(len(m.content())), false, m.options().withDefaults())
 	must(t, err)
-	if kept := stream - uint64(im.segments[0].From); stream < 2_000_000 || kept > 700_000 {
+	if kept := stream - uint64(im.segments[0].From); stream < 2_000_000 || kept > 1<<20 {
 		t.Errorf("of %d bytes of journal, %d are kept", stream, kept)
 	}
 }

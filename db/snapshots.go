@@ -10,9 +10,9 @@ const (
 	// Each byte of snapshot is paid for by this many bytes of journal, so the
 	// journal levels off at this many times the size of the snapshots.
 	journalPerSnapshotByte = 3
-	// Snapshots wait for this much credit. Few commits then carry any, and
-	// none carries more than a third of it, and of one group, plus one part.
-	creditToSpend = 192 << 10
+	// Snapshots wait for this much credit. With 64 callers, fewer than one
+	// commit in a hundred then carries any, so they stay out of the p99.
+	creditToSpend = 384 << 10
 	// recordOverhead is about what bbolt adds to a small record.
 	recordOverhead = 80
 )

@@ -115,7 +115,7 @@ func (s *simulation) disturb(random *rand.Rand) string {
 		}
 		return "sweep"
 	case 13, 14, 15, 16:
-		s.write(random.IntN(200_000))
+		s.write(random.IntN(400_000))
 		return "snapshots"
 	}
 	return ""
