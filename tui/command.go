@@ -32,6 +32,10 @@ func newCommand(f frame, words ...string) command {
 func (c *command) quote(word string) string {
 	quoted, err := syntax.Quote(word, syntax.LangBash)
 	c.untypable = c.untypable || err != nil
+	// Quote is for scripts. At a prompt, only single quotes keep ! from recalling an earlier command.
+	if strings.Contains(word, "!") && !strings.HasPrefix(quoted, "$'") {
+		return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+	}
 	return quoted
 }
 
