@@ -174,7 +174,9 @@ func (e *Engine) rank(ctx context.Context, m *meter, q KeyQuery, depth int) (*ra
 			e.eachLive(m, shard, now, func(p *probe) {
 				if (len(q.Match) == 0 || m.matches(p.key, q.Match)) && (q.Search == "" || m.mentions(p.key, q.Search)) {
 					r.total, r.used = r.total+1, addSat(r.used, p.used)
-					best.offer(rankedKey{p.score(q.Order), p.key})
+					if k := (rankedKey{p.score(q.Order), p.key}); best.wants(k) {
+						best.add(rankedKey{k.score, strings.Clone(k.key)})
+					}
 				}
 			})
 		})
@@ -186,7 +188,7 @@ func (e *Engine) rank(ctx context.Context, m *meter, q KeyQuery, depth int) (*ra
 		}
 	}
 	for _, ranked := range best.sorted() {
-		r.keys = append(r.keys, strings.Clone(ranked.key))
+		r.keys = append(r.keys, ranked.key)
 	}
 	return r, nil
 }
@@ -213,7 +215,7 @@ func (m *meter) mentions(key, lower string) bool {
 	})
 }
 
-// topOf keeps the first n of the values offered to it, in memory proportional to n.
+// topOf keeps the first n of the values added to it, in memory proportional to n.
 type topOf[T any] struct {
 	n       int
 	compare func(a, b T) int
@@ -222,13 +224,10 @@ type topOf[T any] struct {
 	trimmed bool
 }
 
-func (t *topOf[T]) offer(value T) {
-	if !t.trimmed || t.compare(value, t.values[t.n-1]) < 0 {
-		t.values = append(t.values, value)
-	}
-}
+func (t *topOf[T]) wants(value T) bool { return !t.trimmed || t.compare(value, t.values[t.n-1]) < 0 }
+func (t *topOf[T]) add(value T)        { t.values = append(t.values, value) }
 
-// trim is apart from offer so that the sorting can be done without a lock.
+// trim is apart from add so that the sorting can be done without a lock.
 func (t *topOf[T]) trim() {
 	if len(t.values) >= 2*t.n {
 		t.values, t.trimmed = t.sorted(), true

@@ -108,7 +108,7 @@ func (m *meter) filter(shard int, keep func(key string, h *head, u usage) bool) 
 	if removed := t.filter(keep); removed > 0 {
 		m.keys.Add(-int64(removed))
 	}
-	left, _ := t.size()
+	left := t.size()
 	if left == 0 {
 		m.tables[shard] = nil
 	}

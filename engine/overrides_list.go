@@ -40,8 +40,9 @@ func (e *Engine) Overrides(ctx context.Context, q OverrideQuery) (page OverrideP
 	now := e.Now()
 	for _, m := range meters {
 		e.eachOverride(m, q.Match, func(l listedLayer) {
-			page.Total++
-			first.offer(l)
+			if page.Total++; first.wants(l) {
+				first.add(l)
+			}
 		}, first.trim)
 		if err := ctx.Err(); err != nil {
 			return page, err

@@ -24,7 +24,7 @@ const (
 	opReceipt                // id, sealed receipt or "" to forget it
 	opStack                  // limit name, match, layers
 	opNote                   // key, whether it exists, value
-	opTable                  // meter, count, key bytes, then as many of: key, epoch, usage
+	opTable                  // meter, count, then as many of: key, epoch, usage
 )
 
 // beginEntry leaves one byte for the length, which endEntry fills in.
@@ -171,8 +171,7 @@ func (e *Engine) appendUsages(buf []byte, shard int) []byte {
 		}
 		var start int
 		buf, start = beginEntry(buf, shard, opTable)
-		keys, keyBytes := t.size()
-		buf = appendInts(buf, m.id, int64(keys), int64(keyBytes))
+		buf = appendInts(buf, m.id, int64(t.size()))
 		t.filter(func(key string, h *head, u usage) bool {
 			buf = u.encode(appendCell(buf, key, h))
 			return true

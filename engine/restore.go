@@ -137,7 +137,7 @@ func (l *loader) loadUsage(o op, m *meter) {
 		}
 	case opTable:
 		count, added := l.count(), int64(0)
-		m.table(l.part).reserve(count, l.count())
+		m.table(l.part).reserve(count)
 		for ; count > 0 && !l.bad; count-- {
 			if l.loadCell(opPut, m) {
 				added++

@@ -16,18 +16,20 @@ const maxShown = 128
 // ring has one entry for each admitted call, oldest first, whatever its cost.
 type ring struct {
 	times []Time
-	// totals is nil while every entry costs 1. Otherwise totals[i] is the cost
-	// of all entries before i, counted from any origin and free to wrap around,
-	// with one more element than times.
-	totals []uint64
+	// costs is nil while every entry costs 1.
+	costs *runningCosts
 }
+
+// runningCosts has one more total than its ring has entries. totals[i] is the
+// cost of all entries before i, counted from any origin and free to wrap around.
+type runningCosts struct{ totals []uint64 }
 
 // before returns the cost of the first n entries.
 func (r *ring) before(n int) int64 {
-	if r.totals == nil {
+	if r.costs == nil {
 		return int64(n)
 	}
-	return int64(r.totals[n] - r.totals[0])
+	return int64(r.costs.totals[n] - r.costs.totals[0])
 }
 
 func (r *ring) cost(i int) int64 { return r.before(i+1) - r.before(i) }
@@ -41,14 +43,18 @@ func (r *ring) settle(p pace, now Time) bool {
 		*r = ring{}
 		return false
 	}
-	r.times = r.times[left:]
-	if r.totals != nil {
-		r.totals = r.totals[left:]
-	}
-	if left > len(r.times) { // let go of a large array that a few entries would pin
-		r.times, r.totals = slices.Clone(r.times), slices.Clone(r.totals)
+	if r.times = dropFirst(r.times, left); r.costs != nil {
+		r.costs.totals = dropFirst(r.costs.totals, left)
 	}
 	return true
+}
+
+// dropFirst lets go of a large array that a few elements would pin.
+func dropFirst[T any](s []T, n int) []T {
+	if n > len(s)/2 {
+		return slices.Clone(s[n:])
+	}
+	return s[n:]
 }
 
 func (r *ring) oldest() Time {
@@ -74,14 +80,15 @@ func (r *ring) add(c *charge) int64 {
 	if n := len(r.times); n > 0 {
 		at = max(at, r.times[n-1]) // nodes that share a store may be a moment apart
 	}
-	if r.totals == nil && c.units != 1 {
-		for i := range len(r.times) + 1 {
-			r.totals = append(r.totals, uint64(i))
+	if r.costs == nil && c.units != 1 {
+		r.costs = &runningCosts{make([]uint64, len(r.times)+1)}
+		for i := range r.costs.totals {
+			r.costs.totals[i] = uint64(i)
 		}
 	}
 	r.times = append(growTightly(r.times, 1), at)
-	if r.totals != nil {
-		r.totals = append(growTightly(r.totals, 1), r.totals[len(r.totals)-1]+uint64(c.units))
+	if costs := r.costs; costs != nil {
+		costs.totals = append(growTightly(costs.totals, 1), costs.totals[len(costs.totals)-1]+uint64(c.units))
 	}
 	return int64(at)
 }
@@ -93,10 +100,10 @@ func (r *ring) giveBack(c *charge) {
 			continue
 		}
 		r.times = slices.Delete(r.times, i, i+1)
-		if r.totals != nil {
-			r.totals = slices.Delete(r.totals, i+1, i+2)
-			for later := i + 1; later < len(r.totals); later++ {
-				r.totals[later] -= uint64(c.units)
+		if costs := r.costs; costs != nil {
+			costs.totals = slices.Delete(costs.totals, i+1, i+2)
+			for later := i + 1; later < len(costs.totals); later++ {
+				costs.totals[later] -= uint64(c.units)
 			}
 		}
 		return
@@ -117,11 +124,11 @@ func (r *ring) describe(row *Usage, p pace, now Time) {
 
 // encode writes the gaps between entries, which are short, then any costs.
 func (r *ring) encode(buf []byte) []byte {
-	buf = appendBool(appendInt(buf, int64(len(r.times))), r.totals != nil)
+	buf = appendBool(appendInt(buf, int64(len(r.times))), r.costs != nil)
 	var previous Time
 	for i, at := range r.times {
 		buf = appendInt(buf, int64(at-previous))
-		if r.totals != nil {
+		if r.costs != nil {
 			buf = appendInt(buf, r.cost(i))
 		}
 		previous = at
@@ -132,23 +139,23 @@ func (r *ring) encode(buf []byte) []byte {
 func (r *ring) decode(in *reader) {
 	*r = ring{times: make([]Time, in.count())}
 	if in.bool() {
-		r.totals = make([]uint64, len(r.times)+1)
+		r.costs = &runningCosts{make([]uint64, len(r.times)+1)}
 	}
 	var at Time
 	for i := range r.times {
 		at = at.Add(Duration(in.int()))
 		r.times[i] = at
-		if r.totals != nil {
-			r.totals[i+1] = r.totals[i] + uint64(in.int())
+		if r.costs != nil {
+			r.costs.totals[i+1] = r.costs.totals[i] + uint64(in.int())
 		}
 	}
 }
 
-// growTightly makes room for n more elements with an eighth to spare, where
+// growTightly makes room for n more elements with a sixteenth to spare, where
 // append would leave up to half of the memory unused.
 func growTightly[T any](s []T, n int) []T {
 	if cap(s)-len(s) >= n {
 		return s
 	}
-	return append(slices.Grow([]T(nil), len(s)+n+len(s)/8+2), s...)
+	return append(slices.Grow([]T(nil), len(s)+n+len(s)/16+2), s...)
 }

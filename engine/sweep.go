@@ -1,6 +1,9 @@
 package engine
 
-import "slices"
+import (
+	"slices"
+	"strings"
+)
 
 // minSweepInserts keeps a small shard from being swept for every new key.
 const minSweepInserts = 16
@@ -30,7 +33,7 @@ func (e *Engine) sweep(part int) (kept int) {
 			var r receipt
 			e.ids.Add(-int64(s.receipts.retain(func(id string, c *cell[sealedReceipt]) bool {
 				if r.decode(&reader{rest: string(c.state)}); r.leased {
-					leases = append(leases, id)
+					leases = append(leases, strings.Clone(id))
 				}
 				return r.leased || now.Sub(r.at) < IDLifetime
 			})))

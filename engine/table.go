@@ -1,12 +1,18 @@
 package engine
 
+import (
+	"encoding/binary"
+	"slices"
+)
+
 // table maps keys to states by linear probing. Unlike a built-in map it holds
 // no pointer for a key, so a million windows cost the garbage collector
-// nothing, and one hash serves to pick the shard, find a state and change it.
+// nothing. A short key lies in its cell, so finding and changing its state
+// takes one cache miss, and one hash also serves to pick the shard.
 type table[S any] struct {
 	cells []cell[S]
-	// keys only ever grows or is replaced, so views into it stay valid.
-	keys      []byte
+	// longKeys holds the keys that do not fit in a cell, deadBytes of them removed.
+	longKeys  []byte
 	count     int
 	deadBytes int
 }
@@ -16,16 +22,31 @@ type cell[S any] struct {
 	state S
 }
 
+const shortKey = 16
+
 type head struct {
-	hash uint32
-	// keyEnd is one past the key's end in table.keys, so zero marks a free cell.
-	keyEnd, keyLen uint32
+	// tag is zero in a free cell. Otherwise it is the key's hash with its last
+	// byte replaced by one more than the key's length, or by longKey.
+	tag uint32
 	// epoch is drawn anew whenever a key's use starts from nothing. It tells a
 	// refund whether the use it was part of is still there.
 	epoch uint32
+	// key holds a short key, or the start and end of a long one in longKeys.
+	key [shortKey]byte
 }
 
-func (t *table[S]) home(hash uint32) int { return int(uint64(hash) * uint64(len(t.cells)) >> 32) }
+const longKey = 0xff
+
+func tagOf(hash uint32, key string) uint32 {
+	if len(key) > shortKey {
+		return hash | longKey
+	}
+	return hash&^0xff | uint32(len(key)+1)
+}
+
+func (h *head) isLong() bool { return byte(h.tag) == longKey }
+
+func (t *table[S]) home(tag uint32) int { return int(uint64(tag) * uint64(len(t.cells)) >> 32) }
 
 func (t *table[S]) next(i int) int {
 	if i++; i == len(t.cells) {
@@ -34,14 +55,27 @@ func (t *table[S]) next(i int) int {
 	return i
 }
 
-func (t *table[S]) key(h *head) string { return view(t.keys[h.keyEnd-1-h.keyLen : h.keyEnd-1]) }
+// key returns a view that is valid until the table next changes.
+func (t *table[S]) key(h *head) string {
+	if h.isLong() {
+		return view(t.longKeys[binary.NativeEndian.Uint64(h.key[:]):binary.NativeEndian.Uint64(h.key[8:])])
+	}
+	return view(h.key[:byte(h.tag)-1])
+}
+
+func appendLongKey(keys []byte, h *head, key string) []byte {
+	binary.NativeEndian.PutUint64(h.key[:], uint64(len(keys)))
+	binary.NativeEndian.PutUint64(h.key[8:], uint64(len(keys)+len(key)))
+	return append(growTightly(keys, len(key)), key...)
+}
 
 func (t *table[S]) index(hash uint32, key string) int {
 	if t.count == 0 {
 		return -1
 	}
-	for i := t.home(hash); t.cells[i].keyEnd != 0; i = t.next(i) {
-		if h := &t.cells[i].head; h.hash == hash && t.key(h) == key {
+	tag := tagOf(hash, key)
+	for i := t.home(tag); t.cells[i].tag != 0; i = t.next(i) {
+		if h := &t.cells[i].head; h.tag == tag && t.key(h) == key {
 			return i
 		}
 	}
@@ -59,41 +93,42 @@ func (t *table[S]) get(hash uint32, key string) *cell[S] {
 
 // put adds a key that is not in the table.
 func (t *table[S]) put(hash uint32, key string) *cell[S] {
-	if (t.count+1)*5 > len(t.cells)*4 {
-		t.resize(t.count + 1)
-	}
-	t.keys = append(growTightly(t.keys, len(key)), key...)
+	t.reserve(1)
 	t.count++
-	c := t.free(hash)
-	c.head = head{hash: hash, keyEnd: uint32(len(t.keys)) + 1, keyLen: uint32(len(key))}
+	c := t.free(tagOf(hash, key))
+	if c.tag = tagOf(hash, key); c.isLong() {
+		t.longKeys = appendLongKey(t.longKeys, &c.head, key)
+	} else {
+		copy(c.key[:], key)
+	}
 	return c
 }
 
-func (t *table[S]) free(hash uint32) *cell[S] {
-	i := t.home(hash)
-	for t.cells[i].keyEnd != 0 {
+func (t *table[S]) free(tag uint32) *cell[S] {
+	i := t.home(tag)
+	for t.cells[i].tag != 0 {
 		i = t.next(i)
 	}
 	return &t.cells[i]
 }
 
-// resize leaves room for n keys at a load of 4/7.
-func (t *table[S]) resize(n int) {
-	old := t.cells
-	t.cells = make([]cell[S], n*7/4+3)
-	for i := range old {
-		if old[i].keyEnd != 0 {
-			*t.free(old[i].hash) = old[i]
-		}
+// reserve makes room for n more keys within a load of 3/4.
+func (t *table[S]) reserve(n int) {
+	if (t.count+n)*4 > len(t.cells)*3 {
+		t.resize(t.count + n)
 	}
 }
 
-// reserve makes room for n more keys of the given total size.
-func (t *table[S]) reserve(n, keyBytes int) {
-	if (t.count+n)*5 > len(t.cells)*4 {
-		t.resize(t.count + n)
+// resize leaves room for n keys at a load of about 4/7.
+func (t *table[S]) resize(n int) {
+	old := t.cells
+	t.cells = slices.Grow([]cell[S](nil), n*7/4+1)
+	t.cells = t.cells[:cap(t.cells)] // what the allocator rounds up to is paid for anyway
+	for i := range old {
+		if old[i].tag != 0 {
+			*t.free(old[i].tag) = old[i]
+		}
 	}
-	t.keys = growTightly(t.keys, keyBytes)
 }
 
 func (t *table[S]) remove(hash uint32, key string) bool {
@@ -108,10 +143,12 @@ func (t *table[S]) remove(hash uint32, key string) bool {
 // removeAt moves later cells back over the gap, so that no probe stops short.
 func (t *table[S]) removeAt(gap int) {
 	t.count--
-	t.deadBytes += int(t.cells[gap].keyLen)
+	if h := &t.cells[gap].head; h.isLong() {
+		t.deadBytes += len(t.key(h))
+	}
 	steps := func(from, to int) int { return (to - from + len(t.cells)) % len(t.cells) }
-	for i := t.next(gap); t.cells[i].keyEnd != 0; i = t.next(i) {
-		if steps(t.home(t.cells[i].hash), i) >= steps(gap, i) {
+	for i := t.next(gap); t.cells[i].tag != 0; i = t.next(i) {
+		if steps(t.home(t.cells[i].tag), i) >= steps(gap, i) {
 			t.cells[gap], gap = t.cells[i], i
 		}
 	}
@@ -122,21 +159,20 @@ func (t *table[S]) shrink() {
 	if t.count*4+8 < len(t.cells) {
 		t.resize(t.count)
 	}
-	if t.deadBytes*2 <= len(t.keys)+256 {
+	if t.deadBytes*2 <= len(t.longKeys)+256 {
 		return
 	}
-	keys := make([]byte, 0, len(t.keys)-t.deadBytes)
+	keys := make([]byte, 0, len(t.longKeys)-t.deadBytes)
 	for i := range t.cells {
-		if h := &t.cells[i].head; h.keyEnd != 0 {
-			keys = append(keys, t.key(h)...)
-			h.keyEnd = uint32(len(keys)) + 1
+		if h := &t.cells[i].head; h.isLong() {
+			keys = appendLongKey(keys, h, t.key(h))
 		}
 	}
-	t.keys, t.deadBytes = keys, 0
+	t.longKeys, t.deadBytes = keys, 0
 }
 
 // retain visits each cell once, removes those that keep refuses, and returns
-// how many it removed.
+// how many it removed. A key is valid only during its visit.
 func (t *table[S]) retain(keep func(key string, c *cell[S]) bool) int {
 	before := t.count
 	if before == 0 {
@@ -145,11 +181,11 @@ func (t *table[S]) retain(keep func(key string, c *cell[S]) bool) int {
 	// No run of cells crosses a free one, so from there on a removal only moves
 	// cells that are yet to be visited.
 	start := 0
-	for t.cells[start].keyEnd != 0 {
+	for t.cells[start].tag != 0 {
 		start++
 	}
 	for i := t.next(start); i != start; {
-		if c := &t.cells[i]; c.keyEnd != 0 && !keep(t.key(&c.head), c) {
+		if c := &t.cells[i]; c.tag != 0 && !keep(t.key(&c.head), c) {
 			t.removeAt(i)
 		} else {
 			i = t.next(i)
@@ -164,9 +200,9 @@ type usageTable interface {
 	find(hash uint32, key string) (*head, usage)
 	insert(hash uint32, key string) (*head, usage)
 	remove(hash uint32, key string) bool
-	reserve(n, keyBytes int)
+	reserve(n int)
 	filter(keep func(key string, h *head, u usage) bool) (removed int)
-	size() (keys, keyBytes int)
+	size() int
 }
 
 type usagePointer[S any] interface {
@@ -194,4 +230,4 @@ func (t *kindTable[S, P]) filter(keep func(string, *head, usage) bool) int {
 	return t.retain(func(key string, c *cell[S]) bool { return keep(key, &c.head, P(&c.state)) })
 }
 
-func (t *table[S]) size() (keys, keyBytes int) { return t.count, len(t.keys) - t.deadBytes }
+func (t *table[S]) size() int { return t.count }

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"math/rand/v2"
 	"strconv"
+	"strings"
 	"testing"
 )
 
@@ -14,7 +15,7 @@ func TestTableBehavesLikeAMap(t *testing.T) {
 	for step := range 50_000 {
 		n := rng.IntN(400)
 		// Few hashes, all near the end, make long runs that wrap around.
-		key, hash := strconv.Itoa(n), ^uint32(n%7<<27)
+		key, hash := strings.Repeat(strconv.Itoa(n)+".", n%9), ^uint32(n%9%7<<27)
 		c := got.get(hash, key)
 		if value, have := want[key]; have != (c != nil) || have && c.state != value {
 			t.Fatalf("step %d: key %s is %+v, want %d, %t", step, key, c, value, have)
