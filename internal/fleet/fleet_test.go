@@ -13,11 +13,20 @@ import (
 	"testing"
 
 	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/internal/conformance"
 	"github.com/sluice/sluice/internal/fleet"
 	"github.com/sluice/sluice/internal/model"
 	"github.com/sluice/sluice/internal/node"
 	"github.com/sluice/sluice/internal/testenv"
 )
+
+func TestConformance(t *testing.T) {
+	onEachTopology(t, func(t *testing.T, fresh func() string) {
+		conformance.Run(t, func(t *testing.T, text []byte, clock *engine.ManualClock) engine.Service {
+			return openWith(t, node.Options{DB: fresh(), Policies: policiesFile(t, string(text)), Clock: clock})
+		})
+	})
+}
 
 type modelNode struct{ *fleet.Store }
 
