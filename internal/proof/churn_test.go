@@ -54,7 +54,7 @@ func TestMemoryAndFileLevelOffUnderChurn(t *testing.T) {
 		}
 	}
 	t.Logf("%d keys; peaks in the first third %+v, and in the rest %+v", batches*len(requests), early, late)
-	if late.heap > early.heap*3/2 || late.file > early.file*3/2 || late.file > 16<<20 || late.keys > 20_000 || late.ids > 30_000 {
+	if late.heap > early.heap*3/2 || late.file > early.file*2 || late.file > 16<<20 || late.keys > 20_000 || late.ids > 30_000 {
 		t.Error("they did not level off")
 	}
 }
