@@ -93,9 +93,8 @@ func (r *Record) rank(limits []engine.Limit, now engine.Duration) (ranking engin
 	for _, l := range limits {
 		byPolicy[l.Policy()] = append(byPolicy[l.Policy()], &limitCounter{l, keyCounter[callCounts]{per: l.Per}})
 	}
-	chunks, next := r.snapshot()
+	chunks := r.newest(rankedEvents)
 	since := max(now-engine.Minute, 0)
-	chunks = slices.DeleteFunc(chunks, func(c chunk) bool { return c.first+c.count+rankedEvents <= next })
 	for _, c := range chunks {
 		for e := range c.events() {
 			if e.seq == chunks[0].first && e.seq > 1 {

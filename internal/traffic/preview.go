@@ -9,7 +9,11 @@ import (
 	"github.com/sluice/sluice/engine"
 )
 
-const previewKeys = 20
+const (
+previewKeys = 20
+// previewEvents keeps a preview quick enough to follow typing.
+previewEvents = 200_000
+)
 
 // Proposal is an edit to try on the recorded traffic.
 type Proposal struct {
@@ -25,7 +29,7 @@ type previewCounts struct{ calls, before, after int64 }
 // Preview runs the recorded calls through two new engines, one with the limits
 // as they are and one as they would be, and reports where they differ.
 func (r *Record) Preview(ctx context.Context, p Proposal) (preview engine.Preview, err error) {
-	chunks, _ := r.snapshot()
+	chunks := r.newest(previewEvents)
 	survey, err := surveyOf(ctx, chunks, p)
 	if err != nil {
 		return preview, err

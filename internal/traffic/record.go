@@ -107,6 +107,12 @@ func (r *Record) snapshot() (chunks []chunk, next uint64) {
 	return slices.Clone(r.chunks), r.next
 }
 
+// newest returns the fewest chunks that hold that many of the newest events.
+func (r *Record) newest(events uint64) []chunk {
+	chunks, next := r.snapshot()
+	return slices.DeleteFunc(chunks, func(c chunk) bool { return c.first+c.count+events <= next })
+}
+
 // Uptime is the time since the record began.
 func (r *Record) Uptime() engine.Duration { return r.clock.Now().Sub(r.started) }
 
