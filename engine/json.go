@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"strconv"
 
+	"github.com/go-faster/jx"
 	"github.com/go-json-experiment/json/jsontext"
 )
 
@@ -60,14 +61,17 @@ func (r *Result) AppendJSON(buf []byte, withQuota bool) []byte {
 // MarshalJSON writes the decision, or else the [Error].
 func (r Result) MarshalJSON() ([]byte, error) { return r.AppendJSON(nil, false), nil }
 
-// MarshalJSON writes an object whose members keep the list's order. It refuses
-// text that is not UTF-8.
+// MarshalJSON writes an object whose members keep the list's order. Bytes that
+// are not UTF-8 stay as they are, so that no two keys are ever written alike.
 func (a Attrs) MarshalJSON() ([]byte, error) {
-	w := jsonWriter{}.attrs(a)
-	if w.repaired {
-		return nil, Errorf(ErrInvalid, "%.200s is not valid UTF-8", a.String())
+	var e jx.Encoder
+	e.ObjStart()
+	for _, attr := range a {
+		e.FieldStart(attr.Name)
+		e.Str(attr.Value)
 	}
-	return w.buf, nil
+	e.ObjEnd()
+	return e.Bytes(), nil
 }
 
 // MarshalJSON writes the number.

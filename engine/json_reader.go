@@ -109,7 +109,8 @@ func (p *parser) integer(what string, ifNull int64) int64 {
 	if raw == "null" {
 		return ifNull
 	}
-	n, err := strconv.ParseInt(raw, 10, 64)
+	// Many languages write a computed whole number as 2.0.
+	n, err := strconv.ParseInt(strings.TrimSuffix(raw, ".0"), 10, 64)
 	if err != nil {
 		p.reject("%s must be a whole number that fits 64 bits, not %.40s", what, raw)
 	}

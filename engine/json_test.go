@@ -2,9 +2,11 @@ package engine_test
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math/big"
 	"math/rand"
 	"reflect"
 	"strings"
@@ -79,7 +81,7 @@ func TestRequestsAsPeopleWriteThem(t *testing.T) {
 	want := engine.Request{Policy: "p", Attrs: engine.Attrs{{Name: "k", Value: "é😀\ufffd"}}, Cost: 1}
 	for _, text := range []string{
 		`{"policy":"p","attrs":{"k":"é😀` + "\ufffd" + `"}}`,
-		`{"\u0070olicy":"p","attrs":{"\u006b":"\u00e9\ud83d\ude00\ufffd"},"cost":1}`,
+		`{"\u0070olicy":"p","attrs":{"\u006b":"\u00e9\ud83d\ude00\ufffd"},"cost":1.0}`,
 		"\ufeff {\r\n\t\"attrs\" : { \"k\" : \"é😀\\uFFFD\" } ,\r\n \"cost\" : null, \"id\": null, \"lease_ms\": null, \"policy\" : \"p\"\r\n}\r\n",
 	} {
 		if got, err := engine.ParseRequest([]byte(text)); err != nil || !reflect.DeepEqual(got, want) {
@@ -133,6 +135,12 @@ func TestAnAnswerMustBeADecisionOrAnError(t *testing.T) {
 	}
 }
 
+func TestAKeyThatIsNotUTF8IsWrittenAsItIs(t *testing.T) {
+	if text, err := json.Marshal(engine.Attrs{{Name: "k", Value: "a\xff"}}); err != nil || string(text) != "{\"k\":\"a\xff\"}" {
+		t.Errorf("got %q, %v", text, err)
+	}
+}
+
 func TestParsedStringsOutliveTheInput(t *testing.T) {
 	input := []byte(`{"policy":"p","attrs":{"k":"v"}}`)
 	req, _ := engine.ParseRequest(input)
@@ -164,13 +172,14 @@ func FuzzParseRequest(f *testing.F) {
 		var want struct {
 			Policy, ID, Note string
 			Attrs            map[string]string
-			Cost             *int64
+			Cost             json.Number
 		}
 		if err := json.Unmarshal(bytes.TrimPrefix(text, []byte("\ufeff")), &want); err != nil {
 			t.Fatalf("accepted what encoding/json refuses: %v", err)
 		}
+		cost, _ := new(big.Rat).SetString(cmp.Or(want.Cost.String(), "1"))
 		same := got.Policy == want.Policy && got.ID == want.ID && got.Note == want.Note && len(got.Attrs) == len(want.Attrs) &&
-			(want.Cost == nil && got.Cost == 1 || want.Cost != nil && got.Cost == *want.Cost)
+			cost.Cmp(big.NewRat(got.Cost, 1)) == 0
 		for name, value := range want.Attrs {
 			same = same && got.Attrs.Get(name) == value
 		}
