@@ -1,9 +1,11 @@
 package metrics
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"log/slog"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -12,6 +14,9 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	otlp "go.opentelemetry.io/proto/otlp/collector/metrics/v1"
+	"google.golang.org/grpc"
 
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/internal/node"
@@ -132,5 +137,27 @@ func TestOTLPIsPushedOnlyWhenAskedFor(t *testing.T) {
 				t.Errorf("pushed: %v, with error %v", got, err)
 			}
 		})
+	}
+}
+
+type grpcCollector struct {
+	otlp.UnimplementedMetricsServiceServer
+	pushed chan string
+}
+
+func (c grpcCollector) Export(_ context.Context, req *otlp.ExportMetricsServiceRequest) (*otlp.ExportMetricsServiceResponse, error) {
+	c.pushed <- req.String()
+	return &otlp.ExportMetricsServiceResponse{}, nil
+}
+
+func TestOTLPOverGRPC(t *testing.T) {
+	ln, server, collector := must(net.Listen("tcp", "127.0.0.1:0")), grpc.NewServer(), grpcCollector{pushed: make(chan string, 1)}
+	otlp.RegisterMetricsServiceServer(server, collector)
+	go func() { _ = server.Serve(ln) }()
+	defer server.Stop()
+	t.Setenv("OTEL_EXPORTER_OTLP_METRICS_ENDPOINT", "http://"+ln.Addr().String())
+	t.Setenv("OTEL_EXPORTER_OTLP_PROTOCOL", "grpc")
+	if err := busy(t).Close(); err != nil || len(collector.pushed) == 0 || !strings.Contains(<-collector.pushed, "client=192.0.2.1") {
+		t.Errorf("no rejections were pushed: %v", err)
 	}
 }

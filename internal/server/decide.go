@@ -8,15 +8,23 @@ import (
 	"github.com/sluice/sluice/internal/api"
 )
 
-func (h *handler) take(w http.ResponseWriter, r *http.Request, _ role) {
+// readRequest returns the request in the body, or answers with what is wrong.
+func (h *handler) readRequest(w http.ResponseWriter, r *http.Request) (engine.Request, bool) {
 	buf, ok := h.read(w, r)
 	if !ok {
-		return
+		return engine.Request{}, false
 	}
 	defer api.Recycle(buf)
 	req, err := engine.ParseRequest(buf.Bytes())
 	if err != nil {
 		fail(w, err)
+	}
+	return req, err == nil
+}
+
+func (h *handler) take(w http.ResponseWriter, r *http.Request, _ role) {
+	req, ok := h.readRequest(w, r)
+	if !ok {
 		return
 	}
 	decision, err := h.Service.Take(r.Context(), req)
@@ -29,7 +37,8 @@ func (h *handler) take(w http.ResponseWriter, r *http.Request, _ role) {
 		status = http.StatusTooManyRequests
 	}
 	api.SetHeaders(w.Header(), &decision)
-	buf.Reset()
+	buf := api.Buffer()
+	defer api.Recycle(buf)
 	send(w, status, append(decision.AppendJSON(buf.AvailableBuffer(), false), '\n'))
 }
 
@@ -69,14 +78,8 @@ func (h *handler) batch(w http.ResponseWriter, r *http.Request, _ role) {
 
 // peek answers 200 whatever the verdict, since the peek itself was not refused.
 func (h *handler) peek(w http.ResponseWriter, r *http.Request, who role) {
-	buf, ok := h.read(w, r)
+	req, ok := h.readRequest(w, r)
 	if !ok {
-		return
-	}
-	defer api.Recycle(buf)
-	req, err := engine.ParseRequest(buf.Bytes())
-	if err != nil {
-		fail(w, err)
 		return
 	}
 	explanation, err := h.Service.Peek(r.Context(), req)
