@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"net/url"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -88,22 +89,45 @@ func (c *conn) trouble(err error) error {
 	return engine.Errorf(engine.ErrUnavailable, "store %s: %v", c.location, err)
 }
 
-// swap sends swaps in one round trip.
-func (c *conn) swap(swaps ...swap) []valkey.ValkeyResult {
+// swap makes swaps in one round trip. A single server takes all in one call of
+// the script, which costs it half as much. A cluster needs a call for each hash slot.
+func (c *conn) swap(swaps []swap) {
 	ctx, cancel := context.WithTimeout(context.Background(), roundTrip)
 	defer cancel()
-	commands := make([]valkey.Completed, len(swaps))
-	for i, s := range swaps {
-		commands[i] = c.B().Evalsha().Sha1(swapSHA).Numkeys(int64(len(s.keys))).Key(s.keys...).Arg(s.args...).Build()
+	size := len(swaps)
+	if c.cluster {
+		size = 1
 	}
-	replies := c.DoMulti(ctx, commands...)
-	for i, s := range swaps {
+	calls := slices.Collect(slices.Chunk(swaps, size))
+	commands := make([]valkey.Completed, len(calls))
+	for i, call := range calls {
+		keys, args := joinSwaps(call)
+		commands[i] = c.B().Evalsha().Sha1(swapSHA).Numkeys(int64(len(keys))).Key(keys...).Arg(args...).Build()
+	}
+	for i, reply := range c.DoMulti(ctx, commands...) {
 		// A server that does not have the script has run nothing, so it is safe to repeat.
-		if e, ok := valkey.IsValkeyErr(replies[i].Error()); ok && e.IsNoScript() {
-			replies[i] = c.Do(ctx, c.B().Eval().Script(swapScript).Numkeys(int64(len(s.keys))).Key(s.keys...).Arg(s.args...).Build())
+		if e, ok := valkey.IsValkeyErr(reply.Error()); ok && e.IsNoScript() {
+			keys, args := joinSwaps(calls[i])
+			reply = c.Do(ctx, c.B().Eval().Script(swapScript).Numkeys(int64(len(keys))).Key(keys...).Arg(args...).Build())
+		}
+		results, err := reply.ToArray()
+		if err == nil && len(results) != len(calls[i]) {
+			err = errMalformed
+		}
+		for j := range calls[i] {
+			if calls[i][j].err = err; err == nil {
+				calls[i][j].read(results[j])
+			}
 		}
 	}
-	return replies
+}
+
+func joinSwaps(swaps []swap) (keys, args []string) {
+	keys, args = make([]string, 0, len(swaps)), make([]string, 0, 6*len(swaps))
+	for _, s := range swaps {
+		keys, args = append(keys, s.keys...), append(args, s.args...)
+	}
+	return keys, args
 }
 
 // master is a server that takes writes, with the fields of its INFO.

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"math/rand/v2"
+	"slices"
 	"strconv"
 
 	"github.com/valkey-io/valkey-go"
@@ -61,9 +62,9 @@ type action string
 
 const (
 	doNothing action = ""
-	doSet     action = "set"
-	doAppend  action = "append"
-	doDelete  action = "delete"
+	doSet     action = "s"
+	doAppend  action = "a"
+	doDelete  action = "d"
 )
 
 // write is one key's part in a swap.
@@ -85,20 +86,12 @@ func (w write) after(l log) log {
 	return l
 }
 
-// swap is one call of swap.lua.
-type swap struct{ keys, args []string }
-
-func newSwap(reservation log, keys int) swap {
-	return swap{make([]string, 0, keys), append(make([]string, 0, 1+5*keys), string(reservation))}
-}
-
-func (s *swap) add(key string, known log, w write) {
-	ttl := ""
-	if w.ttl > 0 {
-		ttl = strconv.FormatInt(w.ttl.In(engine.Millisecond), 10)
-	}
-	s.keys = append(s.keys, key)
-	s.args = append(s.args, string(known.version()), strconv.Itoa(len(known)), string(w.action), valkey.BinaryString(w.frame), ttl)
+// swap is one group for swap.lua: all of its writes happen, or none.
+type swap struct {
+	keys, args []string
+	// After the swap, newer is nil if it went through. With err set, that is not known.
+	newer []news
+	err   error
 }
 
 // news is what a swap that found a newer version tells about one log.
@@ -107,22 +100,31 @@ type news struct {
 	log   log
 }
 
-// readSwap returns nil news if the swap went through.
-func readSwap(reply valkey.ValkeyResult, keys int) ([]news, error) {
-	message, err := reply.ToMessage()
-	if err != nil || message.IsInt64() {
-		return nil, err
+func newSwap(reservation log, keys int) swap {
+	room := make([]string, 2+5*keys)
+	return swap{keys: room[:0:keys], args: append(room[keys:keys], strconv.Itoa(keys), string(reservation))}
+}
+
+// add keeps no copy of known or of the write's frame.
+func (s *swap) add(key string, known log, w write) {
+	action := string(w.action)
+	if w.ttl > 0 {
+		action = string(strconv.AppendInt(append(make([]byte, 0, 24), action...), w.ttl.In(engine.Millisecond), 10))
 	}
-	texts, err := message.AsStrSlice()
-	if err != nil || len(texts) != keys {
-		return nil, errMalformed
+	s.keys = append(s.keys, key)
+	s.args = append(s.args, valkey.BinaryString(known.version()), strconv.Itoa(len(known)), valkey.BinaryString(w.frame), action)
+}
+
+func (s *swap) read(result valkey.ValkeyMessage) {
+	if result.IsInt64() {
+		return
 	}
-	all := make([]news, keys)
-	for i, text := range texts {
-		if text == "" {
-			return nil, errMalformed
-		}
-		all[i] = news{text[0] == '=', log(text[1:])}
+	texts, err := result.AsStrSlice()
+	if err != nil || len(texts) != len(s.keys) || slices.Contains(texts, "") {
+		s.err = errMalformed
+		return
 	}
-	return all, nil
+	for _, text := range texts {
+		s.newer = append(s.newer, news{text[0] == '=', log(text[1:])})
+	}
 }

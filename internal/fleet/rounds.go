@@ -6,8 +6,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/valkey-io/valkey-go"
-
 	"github.com/sluice/sluice/engine"
 )
 
@@ -15,8 +13,11 @@ import (
 // trip. Those that share a cell form a group, which is one swap. A group whose
 // swap finds newer cells is decided again on those.
 const (
-	senders  = 2
-	maxRound = 1000
+	senders = 2
+	// A round is kept small enough that the store works on one while this
+	// node decides the next.
+	maxGroups = 128
+	maxTasks  = 1000
 	// After this many conflicts in a row a node reserves the cells, and the
 	// others leave them alone until it has written. Without that, a node far
 	// from the store would never win a hot key.
@@ -56,14 +57,53 @@ func (s *Store) do(tasks ...*task) {
 	for _, t := range tasks {
 		t.done = &done
 	}
-	s.mu.Lock()
-	s.queue = append(s.queue, tasks...)
-	if s.closed {
-		s.failQueue(errClosed)
+	if !s.inbox.put(tasks) {
+		fail(tasks, errClosed)
 	}
-	s.mu.Unlock()
-	s.work.Signal()
 	done.Wait()
+}
+
+// inbox has a lock of its own, so that callers never wait for a round to be decided.
+type inbox struct {
+	mu     sync.Mutex
+	tasks  []*task
+	closed bool
+	// wake tells a sender to look for work.
+	wake chan struct{}
+}
+
+func (in *inbox) put(tasks []*task) bool {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	if !in.closed {
+		in.tasks = append(in.tasks, tasks...)
+		in.signal()
+	}
+	return !in.closed
+}
+
+func (in *inbox) signal() {
+	select {
+	case in.wake <- struct{}{}:
+	default:
+	}
+}
+
+// moveTo appends the new tasks to a queue.
+func (in *inbox) moveTo(queue []*task) (_ []*task, closed bool) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	queue = append(queue, in.tasks...)
+	clear(in.tasks)
+	in.tasks = in.tasks[:0]
+	return queue, in.closed
+}
+
+func (in *inbox) close() {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	in.closed = true
+	in.signal()
 }
 
 var errClosed = engine.Errorf(engine.ErrUnavailable, "the limiter is closed")
@@ -75,11 +115,10 @@ func (t *task) finish(err error) {
 	t.done.Done()
 }
 
-func (s *Store) failQueue(err error) {
-	for _, t := range s.queue {
+func fail(tasks []*task, err error) {
+	for _, t := range tasks {
 		t.finish(err)
 	}
-	s.queue = nil
 }
 
 // need adds a cell to a task's.
@@ -91,41 +130,52 @@ func (s *Store) need(t *task, id engine.Cell) error {
 	return err
 }
 
+// send makes round after round until the store is closed.
 func (s *Store) send() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for !s.closed {
+	defer s.inbox.signal() // for the next sender to see that it is closed
+	for {
+		s.mu.Lock()
+		var closed bool
+		if s.queue, closed = s.inbox.moveTo(s.queue); closed {
+			fail(s.queue, errClosed)
+			s.queue = nil
+			s.mu.Unlock()
+			return
+		}
 		groups, swaps := s.nextRound()
+		s.mu.Unlock()
 		if len(groups) == 0 {
-			s.work.Wait()
+			<-s.inbox.wake
 			continue
 		}
-		s.mu.Unlock()
 		started := time.Now()
-		replies := s.swap(swaps...)
+		s.swap(swaps)
 		s.timeRound(time.Since(started))
 		s.mu.Lock()
 		var again []*task
 		for i, g := range groups {
-			again = s.settle(g, replies[i], again)
+			again = s.settle(g, &swaps[i], again)
 		}
-		s.queue = append(again, s.queue...)
-		s.work.Signal()
+		if len(again) > 0 {
+			s.queue = append(again, s.queue...)
+		}
+		s.mu.Unlock()
 	}
-	s.failQueue(errClosed)
 }
 
 func (s *Store) nextRound() (groups []*group, swaps []swap) {
 	if trouble := s.trouble.Load(); trouble != nil {
-		s.failQueue(*trouble)
+		fail(s.queue, *trouble)
+		s.queue = nil
 	}
 	s.round, s.roundAt = s.round+1, time.Now()
 	s.trim()
 	waiting, joined := s.queue[:0], 0
-	for _, t := range s.queue {
-		if joined == maxRound {
-			waiting = append(waiting, t)
-			continue
+	for i, t := range s.queue {
+		if len(groups) == maxGroups || joined == maxTasks {
+			waiting = append(waiting, s.queue[i:]...)
+			s.inbox.signal()
+			break
 		}
 		t.cells, t.blocked, t.ran, t.err = t.cells[:0], false, false, nil
 		err := t.ctx.Err()
@@ -238,8 +288,8 @@ func (s *Store) seal(g *group) swap {
 }
 
 // settle takes in the store's answer to a group, and appends the tasks to repeat.
-func (s *Store) settle(g *group, reply valkey.ValkeyResult, again []*task) []*task {
-	newer, err := readSwap(reply, len(g.cells))
+func (s *Store) settle(g *group, sw *swap, again []*task) []*task {
+	newer, err := sw.newer, sw.err
 	// Without an answer the swap may or may not have happened, so it is never repeated.
 	lost := err != nil
 	for i, c := range g.cells {

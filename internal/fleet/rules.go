@@ -24,10 +24,10 @@ func (s *Store) rulesKey() string { return s.prefix + "{rules}" }
 
 // swapRules is for the holder of rulesMu.
 func (s *Store) swapRules(known log, w write) ([]news, error) {
-	sw := newSwap(nil, 1)
-	sw.add(s.rulesKey(), known, w)
-	newer, err := readSwap(s.swap(sw)[0], 1)
-	return newer, s.conn.trouble(err)
+	one := []swap{newSwap(nil, 1)}
+	one[0].add(s.rulesKey(), known, w)
+	s.swap(one)
+	return one[0].newer, s.conn.trouble(one[0].err)
 }
 
 // Refresh brings the rules up to date, as the basis of the next Apply.

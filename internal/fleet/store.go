@@ -55,9 +55,7 @@ type Store struct {
 
 	// mu guards the cache, the queue, and all changes to the replica.
 	mu     sync.Mutex
-	work   *sync.Cond
 	queue  []*task
-	closed bool
 	cells  map[engine.Cell]*cached
 	layout *layout
 	// generation counts changes of the rules, and round the attempts to send.
@@ -67,6 +65,7 @@ type Store struct {
 	ids               []engine.Cell
 	scratch           []byte
 
+	inbox    inbox
 	surveyed survey
 	// trouble is set while the store does not answer, or is unfit.
 	trouble    atomic.Pointer[error]
@@ -92,7 +91,7 @@ func Open(ctx context.Context, address string, opts Options) (*Store, error) {
 		conn: c, opts: opts, log: cmp.Or(opts.Log, slog.New(slog.DiscardHandler)), onChange: func() {},
 		cells: map[engine.Cell]*cached{}, maxCells: cmp.Or(opts.MaxKeys, engine.DefaultMaxKeys), hurry: make(chan struct{}),
 	}
-	s.work, s.replica = sync.NewCond(&s.mu), engine.NewReplica(cmp.Or[engine.Clock](opts.Clock, &s.clock))
+	s.inbox.wake, s.replica = make(chan struct{}, 1), engine.NewReplica(cmp.Or[engine.Clock](opts.Clock, &s.clock))
 	s.layout = newLayout(c, s.replica)
 	if err := s.check(ctx, true); err != nil {
 		c.Close()
@@ -231,10 +230,7 @@ func (s *Store) Close() error {
 	}
 	s.stop()
 	s.chores.Wait()
-	s.mu.Lock()
-	s.closed = true
-	s.mu.Unlock()
-	s.work.Broadcast()
+	s.inbox.close()
 	s.workers.Wait()
 	s.conn.Close()
 	return nil

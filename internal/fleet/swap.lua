@@ -1,53 +1,58 @@
--- Compare and set over logs. It knows nothing of limits.
+-- Compare and set over groups of logs. It knows nothing of limits.
 --
--- A log's version is its last 16 bytes, and "" if it does not exist.
--- ARGV[1] is a reservation, or "". Then come five arguments for each key: the
--- version expected, the length at that version, an action, data, and a time to
--- live in milliseconds or "".
+-- A log's version is its last 16 bytes, and "" if it does not exist. For each
+-- group, ARGV has its number of keys and a reservation or "". Then come four
+-- arguments for each key: the version expected, the length at that version,
+-- data, and an action: a letter and an optional time to live in milliseconds.
 --
--- If every version matches, the actions are carried out and 1 is returned.
--- Otherwise each log is returned, as "+" and its new tail or as "=" and the whole.
-local stale = false
-for i, key in ipairs(KEYS) do
-  if redis.call('GETRANGE', key, '-16', '-1') ~= ARGV[5 * i - 3] then
-    stale = true
-    break
+-- A group whose versions all match has its actions carried out, and gives 1.
+-- Any other gives each of its logs, as "+" and the new tail or "=" and the whole.
+local call, keys, args = redis.call, KEYS, ARGV
+
+local function write(key, data, action)
+  local letter, ttl = action:sub(1, 1), action:sub(2)
+  if letter == 's' and ttl ~= '' then
+    call('SET', key, data, 'PX', ttl)
+  elseif letter == 's' then
+    call('SET', key, data)
+  elseif letter == 'a' then
+    call('APPEND', key, data)
+    if ttl ~= '' then call('PEXPIRE', key, ttl) end
+  elseif letter == 'd' then
+    call('DEL', key)
   end
 end
 
-if not stale then
-  for i, key in ipairs(KEYS) do
-    local action, data, ttl = ARGV[5 * i - 1], ARGV[5 * i], ARGV[5 * i + 1]
-    if action == 'set' and ttl ~= '' then
-      redis.call('SET', key, data, 'PX', ttl)
-    elseif action == 'set' then
-      redis.call('SET', key, data)
-    elseif action == 'append' then
-      redis.call('APPEND', key, data)
-      if ttl ~= '' then redis.call('PEXPIRE', key, ttl) end
-    elseif action == 'delete' then
-      redis.call('DEL', key)
+local function report(k, a, count, reservation)
+  -- A log that ends in "!" is reserved. Taking all or none avoids deadlock.
+  local reserve, logs = reservation ~= '', {}
+  for i = 0, count - 1 do
+    reserve = reserve and call('GETRANGE', keys[k + i], '-1', '-1') ~= '!'
+  end
+  for i = 0, count - 1 do
+    local key, version, length = keys[k + i], args[a + 4 * i], tonumber(args[a + 4 * i + 1])
+    if reserve and call('EXISTS', key) == 1 then
+      call('APPEND', key, reservation)
+    end
+    if length > 0 and call('GETRANGE', key, length - 16, length - 1) == version then
+      logs[i + 1] = '+' .. call('GETRANGE', key, length, -1)
+    else
+      logs[i + 1] = '=' .. (call('GET', key) or '')
     end
   end
-  return 1
+  return logs
 end
 
--- A log that ends in "!" is reserved. Taking all or none avoids deadlock.
-local reserve = ARGV[1] ~= ''
-for _, key in ipairs(KEYS) do
-  reserve = reserve and redis.call('GETRANGE', key, '-1', '-1') ~= '!'
-end
-
-local logs = {}
-for i, key in ipairs(KEYS) do
-  if reserve and redis.call('EXISTS', key) == 1 then
-    redis.call('APPEND', key, ARGV[1])
+local results, k, a = {}, 1, 3
+while k <= #keys do
+  local count, current = tonumber(args[a - 2]), true
+  for i = 0, count - 1 do
+    current = current and call('GETRANGE', keys[k + i], '-16', '-1') == args[a + 4 * i]
   end
-  local version, length = ARGV[5 * i - 3], tonumber(ARGV[5 * i - 2])
-  if length > 0 and redis.call('GETRANGE', key, length - 16, length - 1) == version then
-    logs[i] = '+' .. redis.call('GETRANGE', key, length, -1)
-  else
-    logs[i] = '=' .. (redis.call('GET', key) or '')
+  for i = 0, current and count - 1 or -1 do
+    write(keys[k + i], args[a + 4 * i + 2], args[a + 4 * i + 3])
   end
+  results[#results + 1] = current and 1 or report(k, a, count, args[a - 1])
+  k, a = k + count, a + 4 * count + 2
 end
-return logs
+return results
