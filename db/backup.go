@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"time"
 )
 
 // Backup writes a database file that holds every change acknowledged before
@@ -36,8 +37,9 @@ func Backup(ctx context.Context, path string, w io.Writer, opts Options) error {
 
 func send(ctx context.Context, spool *os.File, w io.Writer) error {
 	defer discard(spool)
+	polite := &politeWriter{Writer: w}
 	for {
-		n, err := io.Copy(w, io.LimitReader(spool, 1<<20))
+		n, err := io.Copy(polite, io.LimitReader(spool, 1<<20))
 		if n == 0 && err == nil {
 			return nil
 		}
@@ -47,7 +49,24 @@ func send(ctx context.Context, spool *os.File, w io.Writer) error {
 	}
 }
 
-// spool copies the file at the speed of the disk. As long as a transaction is
+// politeWriter pauses often. A copy that ran flat out would keep a processor
+// from the callers for milliseconds at a time.
+type politeWriter struct {
+	io.Writer
+	sincePause int
+}
+
+const bytesPerPause = 256 << 10
+
+func (w *politeWriter) Write(p []byte) (int, error) {
+	if w.sincePause += len(p); w.sincePause >= bytesPerPause {
+		w.sincePause = 0
+		time.Sleep(200 * time.Microsecond)
+	}
+	return w.Writer.Write(p)
+}
+
+// spool copies the file whatever the reader's speed. As long as a transaction is
 // being read, bbolt reuses no page and cannot grow its memory map.
 func (d *DB) spool(ctx context.Context) (*os.File, error) {
 	journal := d.writer.journal

@@ -205,7 +205,7 @@ func (s *store) copyTo(file *os.File) error {
 	case s.bolt == nil:
 		return errClosed
 	}
-	if err := s.bolt.View(func(tx *bolt.Tx) error { _, err := tx.WriteTo(file); return err }); err != nil {
+	if err := s.bolt.View(func(tx *bolt.Tx) error { _, err := tx.WriteTo(&politeWriter{Writer: file}); return err }); err != nil {
 		return err
 	}
 	return confirmNewest(file)
