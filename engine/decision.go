@@ -56,8 +56,8 @@ type Decision struct {
 	Lease Duration `json:"lease_ms,omitempty"`
 	// Shadow lists what shadow limits would have denied.
 	Shadow []Denial `json:"shadow,omitempty"`
-	// Quota describes the limit behind Remaining. It travels in HTTP headers
-	// only, and is empty on a replayed answer.
+	// Quota describes the limit behind Remaining. It feeds the RateLimit
+	// headers, and is empty on a replayed answer.
 	Quota Quota `json:"-"`
 }
 

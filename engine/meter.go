@@ -90,13 +90,10 @@ func (m *meter) table(shard int) usageTable {
 	return m.tables[shard]
 }
 
-func (m *meter) remove(at place, key string) bool {
-	t := m.tables[at.shard()]
-	removed := t != nil && t.remove(at.hash(), key)
-	if removed {
+func (m *meter) remove(at place, key string) {
+	if t := m.tables[at.shard()]; t != nil && t.remove(at.hash(), key) {
 		m.keys.Add(-1)
 	}
-	return removed
 }
 
 // filter drops the keys of one shard that keep refuses, and returns how many are left.

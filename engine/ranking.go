@@ -1,0 +1,193 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+)
+
+// Below smallScan keys a scan is cheap enough to repeat for every question.
+// Above it, a live ranking is kept for rankingAgePerKey times its keys, which
+// holds scanning to about a hundredth of a core.
+const (
+	smallScan        = 5000
+	rankingAgePerKey = Duration(4000)
+	rankingSpare     = 1000
+)
+
+// ranking is the two ends of a limit's keys in some order.
+type ranking struct {
+	at          Time
+	first, last []string
+	// total and used are over all keys that passed the filters.
+	total int
+	used  int64
+}
+
+func (r *ranking) covers(offset, count int) bool {
+	return min(offset+count, r.total) <= len(r.first) || offset >= r.total-len(r.last)
+}
+
+func (r *ranking) page(offset, count int) []string {
+	if skipped := r.total - len(r.last); offset >= skipped {
+		return pageOf(r.last, offset-skipped, count)
+	}
+	return pageOf(r.first, offset, count)
+}
+
+type rankingCache struct {
+	mu      sync.Mutex
+	byQuery map[string]*ranking
+}
+
+func (c *rankingCache) get(query string) *ranking {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.byQuery[query]
+}
+
+func (c *rankingCache) put(query string, r *ranking) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.byQuery == nil || len(c.byQuery) >= 128 {
+		c.byQuery = map[string]*ranking{}
+	}
+	c.byQuery[query] = r
+}
+
+func (c *rankingCache) clear() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.byQuery = nil
+}
+
+func (e *Engine) ranking(ctx context.Context, m *meter, q KeyQuery) (*ranking, error) {
+	size := m.keys.Load()
+	if !q.Live || size <= smallScan {
+		return e.rank(ctx, m, q, q.Offset+q.Count, 0)
+	}
+	query := fmt.Sprintf("%d %s %t %q %s", m.id, q.Order, q.Reverse, q.Search, q.Match)
+	last := e.rankings.get(query)
+	if last != nil && last.covers(q.Offset, q.Count) && e.Now().Sub(last.at) < Duration(size)*rankingAgePerKey {
+		return last, nil
+	}
+	first, final := q.Offset+q.Count, 0
+	if last != nil && q.Offset > last.total/2 {
+		first, final = 0, max(last.total-q.Offset, 0)
+	}
+	r, err := e.rank(ctx, m, q, first+first/4+rankingSpare, final+final/4+rankingSpare)
+	if err == nil && !r.covers(q.Offset, q.Count) { // the end has moved far
+		r, err = e.rank(ctx, m, q, q.Offset+q.Count, rankingSpare)
+	}
+	if err != nil {
+		return nil, err
+	}
+	e.rankings.put(query, r)
+	return r, nil
+}
+
+type rankedKey struct {
+	score float64
+	key   string
+}
+
+// rank scans the meter for the first and the last keys in the query's order.
+func (e *Engine) rank(ctx context.Context, m *meter, q KeyQuery, first, last int) (*ranking, error) {
+	r := &ranking{at: e.Now()}
+	compare := func(a, b rankedKey) int {
+		if q.Reverse {
+			a, b = b, a
+		}
+		if a.score != b.score {
+			return cmp.Compare(b.score, a.score)
+		}
+		return strings.Compare(a.key, b.key)
+	}
+	ends := []*topOf[rankedKey]{{n: first, compare: compare}, {n: last, compare: func(a, b rankedKey) int { return compare(b, a) }}}
+	for i, shard := range e.shardsWith(m, q.Match) {
+		if m.keys.Load() == 0 {
+			break
+		}
+		e.locked(shard, func() {
+			now := e.clock.Now()
+			e.eachLive(m, shard, now, func(p *probe) {
+				if (len(q.Match) == 0 || m.matches(p.key, q.Match)) && (q.Search == "" || m.mentions(p.key, q.Search)) {
+					r.total, r.used = r.total+1, addSat(r.used, p.used)
+					k := rankedKey{p.score(q.Order), p.key}
+					for _, end := range ends {
+						if end.wants(k) {
+							end.add(rankedKey{k.score, strings.Clone(k.key)})
+						}
+					}
+				}
+			})
+		})
+		ends[0].trim()
+		ends[1].trim()
+		if i%16 == 0 && r.total > smallScan {
+			runtime.Gosched() // decisions come first
+			if err := ctx.Err(); err != nil {
+				return nil, err
+			}
+		}
+	}
+	for _, ranked := range ends[0].sorted() {
+		r.first = append(r.first, ranked.key)
+	}
+	for _, ranked := range slices.Backward(ends[1].sorted()) {
+		r.last = append(r.last, ranked.key)
+	}
+	return r, nil
+}
+
+func (p *probe) score(order KeyOrder) float64 {
+	switch {
+	case order == ByKey:
+		return 0
+	case order == ByReset || !p.m.spec.needsCap:
+		return float64(p.usage.fallsTo(0, p.runs))
+	case order == ByUsed:
+		return float64(p.used)
+	case p.off || p.exempt:
+		return 0
+	}
+	return float64(p.used) / float64(p.size)
+}
+
+// mentions reports whether a value of the key contains lower, ignoring case.
+func (m *meter) mentions(key, lower string) bool {
+	var room [maxPer]string
+	return slices.ContainsFunc(splitKey(room[:0], key, len(m.per)), func(value string) bool {
+		return strings.Contains(strings.ToLower(value), lower)
+	})
+}
+
+// topOf keeps the first n of the values added to it, in memory proportional to n.
+type topOf[T any] struct {
+	n       int
+	compare func(a, b T) int
+	values  []T
+	// trimmed is set once values[n-1] is a bar that later values must beat.
+	trimmed bool
+}
+
+func (t *topOf[T]) wants(value T) bool {
+	return t.n > 0 && (!t.trimmed || t.compare(value, t.values[t.n-1]) < 0)
+}
+func (t *topOf[T]) add(value T) { t.values = append(t.values, value) }
+
+// trim is apart from add so that the sorting can be done without a lock.
+func (t *topOf[T]) trim() {
+	if len(t.values) >= 2*t.n {
+		t.values, t.trimmed = t.sorted(), true
+	}
+}
+
+func (t *topOf[T]) sorted() []T {
+	slices.SortFunc(t.values, t.compare)
+	return t.values[:min(t.n, len(t.values))]
+}
