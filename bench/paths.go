@@ -90,12 +90,23 @@ func (b *bench) storePaths() (paths []path) {
 
 func (b *bench) otherPaths() []path {
 	return []path{
-		{"check, overrides in the file", "override", 1000, 1_000_000, func(n int) func() {
+		{"check, overrides in the file", "override", 1000, 100_000, func(n int) func() {
 			dir := b.project("")
 			writeLines(dir, "policies.toml", windowPolicies, n, func(w io.Writer, i int) {
 				fmt.Fprintf(w, "[[limits.roomy.window.overrides]]\nmatch = { key = %q }\ncap = 5\n", keyName(i, false))
 			})
 			return func() { b.expect(dir, "", "check") }
+		}},
+		{"adding overrides one by one, in memory", "override", 1000, 1_000_000, func(n int) func() {
+			return func() {
+				e := newEngine(windowPolicies, nil)
+				for id := range n {
+					check(e.Override(b.ctx, engine.Override{Limit: "tight.window", Match: request(keyName(id, true)).Attrs, Block: true}))
+				}
+				if got := e.Counts().Overrides; got != int64(n) {
+					failf("%d overrides of %d", got, n)
+				}
+			}
 		}},
 		{"100,000 decisions among overrides", "override", 1000, 1_000_000, b.amongOverrides},
 		{"100,000 calls on one full ring", "slot", 1000, 1_000_000, b.fullRing},
