@@ -17,6 +17,7 @@ import (
 	"github.com/sluice/sluice/client"
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/internal/server"
+	"github.com/sluice/sluice/internal/testenv/must"
 )
 
 func TestACallIsResentOnlyIfThatIsHarmless(t *testing.T) {
@@ -30,7 +31,7 @@ func TestACallIsResentOnlyIfThatIsHarmless(t *testing.T) {
 	})
 	// net/http resends some calls by itself, but only on a connection that it has used before.
 	loseNext := func(answers int64) {
-		must(c.Status(t.Context()))
+		must.Get(c.Status(t.Context()))
 		toLose.Store(answers)
 	}
 	unknownFate := func(err error) bool {
@@ -49,7 +50,7 @@ func TestACallIsResentOnlyIfThatIsHarmless(t *testing.T) {
 	}
 	loseNext(1)
 	named.ID = "pay-2"
-	results := must(c.Batch(t.Context(), []engine.Request{plain, named, plain}))
+	results := must.Get(c.Batch(t.Context(), []engine.Request{plain, named, plain}))
 	if !unknownFate(results[0].Err) || !results[1].Decision.Allowed || !unknownFate(results[2].Err) || used(t, n, plain) != 3 || used(t, n, named) != 2 {
 		t.Errorf("in a batch: %+v", results)
 	}
@@ -58,10 +59,10 @@ func TestACallIsResentOnlyIfThatIsHarmless(t *testing.T) {
 		t.Errorf("lost twice: %v", err)
 	}
 	for _, size := range []string{"cap=5", "cap=6"} {
-		must(n.Edit(t.Context(), engine.Edit{Op: engine.EditSet, Limit: "usage.per-agent", Fields: must(engine.ParseAttrs(size))}))
+		must.Get(n.Edit(t.Context(), engine.Edit{Op: engine.EditSet, Limit: "usage.per-agent", Fields: must.Get(engine.ParseAttrs(size))}))
 	}
 	loseNext(1)
-	if _, err := c.Undo(t.Context(), engine.Undo{}); !unknownFate(err) || must(n.Peek(t.Context(), plain)).Limits[0].Cap != 5 {
+	if _, err := c.Undo(t.Context(), engine.Undo{}); !unknownFate(err) || must.Get(n.Peek(t.Context(), plain)).Limits[0].Cap != 5 {
 		t.Errorf("an undo: %v", err)
 	}
 	loseNext(1)
@@ -114,7 +115,7 @@ func TestAStalledCallHoldsUpNoOtherAndCanBeGivenUp(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	go func() {
 		<-stalled
-		must(c.Take(t.Context(), request("usage", "agent=bob")))
+		must.Get(c.Take(t.Context(), request("usage", "agent=bob")))
 		cancel()
 	}()
 	if _, err := c.Take(ctx, request("usage", "agent=ann")); !errors.Is(err, context.Canceled) || errors.Is(err, client.ErrNotSent) {
@@ -134,16 +135,16 @@ func TestErrorsFromWhatIsNotSluice(t *testing.T) {
 		},
 		"page":    func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "<html>") },
 		"gateway": func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "{}", http.StatusBadGateway) },
-		"silence": func(_ http.ResponseWriter, r *http.Request) { must(io.ReadAll(r.Body)); <-r.Context().Done() },
+		"silence": func(_ http.ResponseWriter, r *http.Request) { must.Get(io.ReadAll(r.Body)); <-r.Context().Done() },
 	} {
 		s := httptest.NewServer(handler)
-		c := must(client.New(s.URL, client.Options{Timeout: 100 * time.Millisecond}))
+		c := must.Get(client.New(s.URL, client.Options{Timeout: 100 * time.Millisecond}))
 		if d, err := c.Take(t.Context(), request("usage", "agent=ann")); d.Allowed || !errors.Is(err, engine.ErrUnavailable) || followed.Load() {
 			t.Errorf("%s: %+v, %v", name, d, err)
 		}
 		s.Close()
 	}
-	nobody := must(client.New("unix:"+t.TempDir()+"/none", client.Options{}))
+	nobody := must.Get(client.New("unix:"+t.TempDir()+"/none", client.Options{}))
 	_, err := nobody.Take(t.Context(), request("usage", "agent=ann"))
 	if typed, ok := errors.AsType[*engine.Error](err); !ok || typed.Fault != engine.ErrUnavailable || !errors.Is(err, client.ErrNotSent) {
 		t.Errorf("nobody there: %v", err)
@@ -163,7 +164,7 @@ func TestTLSTokensAndAPathPrefix(t *testing.T) {
 		{client.Options{Token: "guess", TLS: trusting}, engine.ErrForbidden},
 		{client.Options{Token: "secret"}, client.ErrNotSent},
 	} {
-		if _, err := must(client.New(s.URL+"/limits/", c.options)).Take(t.Context(), request("usage", "agent=ann")); !errors.Is(err, c.want) {
+		if _, err := must.Get(client.New(s.URL+"/limits/", c.options)).Take(t.Context(), request("usage", "agent=ann")); !errors.Is(err, c.want) {
 			t.Errorf("got %v, want %v", err, c.want)
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/internal/node"
 	"github.com/sluice/sluice/internal/server"
+	"github.com/sluice/sluice/internal/testenv/must"
 )
 
 const policies = `
@@ -31,16 +32,9 @@ per = ["client"]
 cap = 1
 `
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 func newNode() (*node.Node, *engine.ManualClock) {
 	clock := new(engine.ManualClock)
-	return must(node.InMemory("policies.toml", []byte(policies), clock)), clock
+	return must.Get(node.InMemory("policies.toml", []byte(policies), clock)), clock
 }
 
 // network stands between a client and the real handler.
@@ -52,7 +46,7 @@ func connect(t *testing.T, n *node.Node, through network) *client.Client {
 	sluice := server.Handler(server.Options{Service: n, Control: true})
 	s := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { through(w, r, sluice) }))
 	t.Cleanup(s.Close)
-	return must(client.New(s.URL, client.Options{}))
+	return must.Get(client.New(s.URL, client.Options{}))
 }
 
 // loseAnswer lets sluice act on a call, and breaks the connection.
@@ -62,9 +56,9 @@ func loseAnswer(_ http.ResponseWriter, r *http.Request, sluice http.Handler) {
 }
 
 func request(policy, pair string) engine.Request {
-	return engine.Request{Policy: policy, Attrs: must(engine.ParseAttrs(pair)), Cost: 1}
+	return engine.Request{Policy: policy, Attrs: must.Get(engine.ParseAttrs(pair)), Cost: 1}
 }
 
 func used(t *testing.T, n *node.Node, req engine.Request) int64 {
-	return must(n.Peek(t.Context(), req)).Limits[0].Used
+	return must.Get(n.Peek(t.Context(), req)).Limits[0].Used
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/sluice/sluice/client"
 	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/internal/testenv/must"
 )
 
 // pacer runs a lease's renewals one at a time, on the limiter's clock.
@@ -58,7 +59,7 @@ func TestALeaseIsHeldUntilItIsClosed(t *testing.T) {
 	lease, p := hold(ctx, t, connect(t, n, sound), clock, clone)
 	cancel()
 	p.renewals(20)
-	if held := must(n.Peek(t.Context(), clone)).Limits[0].Leases; len(held) != 1 || held[0].ExpiresIn != client.ShortLease {
+	if held := must.Get(n.Peek(t.Context(), clone)).Limits[0].Leases; len(held) != 1 || held[0].ExpiresIn != client.ShortLease {
 		t.Errorf("held: %+v", held)
 	}
 	if err := errors.Join(lease.Close(), lease.Close()); err != nil || used(t, n, clone) != 0 {
@@ -70,9 +71,9 @@ func TestALostLeaseIsTakenAgainOnceThereIsRoom(t *testing.T) {
 	n, clock := newNode()
 	lease, p := hold(t.Context(), t, n, clock, clone)
 	clock.Advance(client.ShortLease) // as when the holder was suspended
-	rival := must(n.Take(t.Context(), clone))
+	rival := must.Get(n.Take(t.Context(), clone))
 	p.renewals(3, "lost: not_found")
-	must(n.Release(t.Context(), rival.ID))
+	must.Get(n.Release(t.Context(), rival.ID))
 	p.renewals(5, "regained")
 	if used(t, n, clone) != 1 || lease.Close() != nil || used(t, n, clone) != 0 {
 		t.Error("the new lease was not held and then released")
@@ -102,7 +103,7 @@ func TestAnOutageIsALossOnlyOnceTheLeaseHasRunOut(t *testing.T) {
 
 func TestNoSlotMeansNoLease(t *testing.T) {
 	n, _ := newNode()
-	must(n.Take(t.Context(), clone))
+	must.Get(n.Take(t.Context(), clone))
 	for req, allowed := range map[*engine.Request]bool{&clone: false, new(request("usage", "agent=ann")): true} {
 		lease, d, err := client.Hold(t.Context(), n, *req, client.HoldOptions{})
 		if lease != nil || lease.Close() != nil || err != nil || d.Allowed != allowed {

@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/internal/testenv"
+	"github.com/sluice/sluice/internal/testenv/must"
 )
 
 // The cooldown of the policy "once" is a minute.
@@ -46,12 +48,12 @@ func TestAJumpWhileRunningCountsForNothingEvenAfterACrash(t *testing.T) {
 		m.setWall(jump)
 		wantWait(t, take(t, d, "once", "ann"), 50*time.Second)
 		d.writer.checkSurroundings()
-		eventually(t, "the jump is stored", func() bool { return !d.writer.wallWasSet() })
+		testenv.Eventually(t, "the jump is stored", func() bool { return !d.writer.wallWasSet() })
 		m.pass(10 * time.Second)
 		m.wantStored(d)
 
 		m.setWall(jump)
-		must(t, d.Close())
+		must.Do(t, d.Close())
 		m.pass(10 * time.Second)
 		wantWait(t, m.oneShot("once"), 30*time.Second)
 	}
@@ -62,7 +64,7 @@ func TestAQuietRunGoesOnFromItsLastTime(t *testing.T) {
 	d := m.open()
 	take(t, d, "count", "ann")
 	m.pass(90 * time.Minute)
-	must(t, d.Close())
+	must.Do(t, d.Close())
 	m.setWall(-time.Hour)
 	if n := used(t, m.open(), "ann"); n != 0 {
 		t.Errorf("use that had run out came back: %d", n)
@@ -83,6 +85,6 @@ func TestAbsurdWallClocksDoNotOverflow(t *testing.T) {
 		wantWait(t, take(t, d, "once", "ann"), 0)
 		wantWait(t, take(t, d, "once", "ann"), time.Minute)
 		last = d.Engine().Now() - 1
-		must(t, d.Close())
+		must.Do(t, d.Close())
 	}
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/internal/testenv"
+	"github.com/sluice/sluice/internal/testenv/must"
 )
 
 // worn returns a small file with snapshots, a journal, and free pages that hold
@@ -19,14 +20,14 @@ import (
 func worn(m *machine) []byte {
 	d := m.open()
 	useEveryKind(m.t, d)
-	must(m.t, d.Close())
+	must.Do(m.t, d.Close())
 	_, _, err := Compact(m.path, m.options())
-	must(m.t, err)
+	must.Do(m.t, err)
 	d = m.open()
 	for i := range 40 {
-		must(m.t, takeMany(d, "count", "k", 1+i%3*i))
+		must.Do(m.t, takeMany(d, "count", "k", 1+i%3*i))
 	}
-	must(m.t, d.Close())
+	must.Do(m.t, d.Close())
 	return m.content()
 }
 
@@ -46,9 +47,9 @@ func TestEveryFlippedBitIsFoundOrHarmless(t *testing.T) {
 	m := newMachine(t)
 	content := worn(m)
 	want, err := imageOf(content)
-	must(t, err)
+	must.Do(t, err)
 	wantOpened, err := m.stateOf(content)
-	must(t, err)
+	must.Do(t, err)
 
 	random := rand.New(rand.NewPCG(1, 2))
 	var found, harmless int
@@ -88,18 +89,18 @@ func TestEveryFlippedBitIsFoundOrHarmless(t *testing.T) {
 }
 
 func wantUsable(m *machine, content []byte, want string) {
-	must(m.t, os.WriteFile(m.path, content, fileMode))
+	must.Do(m.t, os.WriteFile(m.path, content, fileMode))
 	d := m.open()
 	wantState(m.t, describe(m.t, d.Engine()), want)
 	take(m.t, d, "count", "more")
 	m.wantStored(d)
-	must(m.t, d.Close())
+	must.Do(m.t, d.Close())
 }
 
 func TestEveryCutAndZeroedPageIsFoundOrHarmless(t *testing.T) {
 	content := worn(newMachine(t))
 	want, err := imageOf(content)
-	must(t, err)
+	must.Do(t, err)
 	for at := 0; at < len(content); at += pageSize {
 		zeroed := bytes.Clone(content)
 		clear(zeroed[at : at+pageSize])
@@ -122,7 +123,7 @@ func TestEveryLostWriteIsFound(t *testing.T) {
 		take(t, d, "count", "ann")
 		after := m.content()
 		want, err := imageOf(after)
-		must(t, err)
+		must.Do(t, err)
 		for at := 2 * pageSize; at < len(before); at += pageSize {
 			if old := before[at : at+pageSize]; !bytes.Equal(old, after[at:at+pageSize]) {
 				got, err := imageOf(slices.Concat(after[:at], old, after[at+pageSize:]))
@@ -143,19 +144,19 @@ func TestAnUnreadableFileIsExplainedLeftAloneAndCanBeRestored(t *testing.T) {
 	m := newMachine(t)
 	sound := worn(m)
 	backup := m.path + ".backup"
-	must(t, os.WriteFile(backup, sound, fileMode))
+	must.Do(t, os.WriteFile(backup, sound, fileMode))
 	edited := func(start []byte, edit func(*bolt.Tx) error) []byte {
-		must(t, os.WriteFile(m.path, start, fileMode))
+		must.Do(t, os.WriteFile(m.path, start, fileMode))
 		b, err := bolt.Open(m.path, fileMode, boltOptions())
-		must(t, err)
-		must(t, errors.Join(b.Update(edit), b.Close()))
+		must.Do(t, err)
+		must.Do(t, errors.Join(b.Update(edit), b.Close()))
 		file, err := os.OpenFile(m.path, os.O_RDWR, 0)
-		must(t, err)
-		must(t, errors.Join(confirmNewest(file), file.Close()))
+		must.Do(t, err)
+		must.Do(t, errors.Join(confirmNewest(file), file.Close()))
 		return m.content()
 	}
 	im, err := imageOf(sound)
-	must(t, err)
+	must.Do(t, err)
 	without := func(parent, key []byte) []byte {
 		return edited(sound, func(tx *bolt.Tx) error {
 			bucket := rootOf(tx)
@@ -183,7 +184,7 @@ func TestAnUnreadableFileIsExplainedLeftAloneAndCanBeRestored(t *testing.T) {
 		{without(snapshotsKey, snapshotKey(7)), "snapshot 7 is missing"},
 		{without(snapshotsKey, snapshotKey(engine.Parts-1)), "snapshots instead of"},
 	} {
-		must(t, os.WriteFile(m.path, c.content, fileMode))
+		must.Do(t, os.WriteFile(m.path, c.content, fileMode))
 		_, err := Open(m.path, m.options())
 		wantError(t, err, ErrUnreadable, c.want)
 		wantError(t, err, engine.ErrUnavailable, "sluice restore FILE")
@@ -191,11 +192,11 @@ func TestAnUnreadableFileIsExplainedLeftAloneAndCanBeRestored(t *testing.T) {
 			t.Fatalf("the file that %s was changed", c.want)
 		}
 		report, err := Restore(m.path, backup, m.options())
-		must(t, err)
+		must.Do(t, err)
 		if kept, err := os.ReadFile(report.Kept); err != nil || !bytes.Equal(kept, c.content) {
 			t.Fatalf("the file that %s was not kept: %v", c.want, err)
 		}
-		must(t, m.open().Close())
+		must.Do(t, m.open().Close())
 	}
 }
 
@@ -208,11 +209,11 @@ func TestADamagedHeaderPageIsRefusedUntilRepaired(t *testing.T) {
 	for page := range 2 {
 		content := bytes.Clone(sound)
 		content[page*pageSize+40] ^= 1
-		must(t, os.WriteFile(m.path, content, fileMode))
+		must.Do(t, os.WriteFile(m.path, content, fileMode))
 		_, err := Open(m.path, m.options())
 		wantError(t, err, ErrUnreadable, "sluice doctor --repair")
 		report, err := Repair(m.path, m.options())
-		must(t, err)
+		must.Do(t, err)
 		if kept, err := os.ReadFile(report.Kept); err != nil || !bytes.Equal(kept, content) {
 			t.Fatalf("the original was not kept: %v", err)
 		}
@@ -220,7 +221,7 @@ func TestADamagedHeaderPageIsRefusedUntilRepaired(t *testing.T) {
 		if n := used(t, d, "ann"); n != 3 {
 			t.Errorf("of 3 charges the repaired file holds %d", n)
 		}
-		must(t, d.Close())
+		must.Do(t, d.Close())
 	}
 }
 
@@ -230,7 +231,7 @@ func FuzzFile(f *testing.F) {
 	m := newMachine(f)
 	sound := worn(m)
 	want, err := imageOf(sound)
-	must(f, err)
+	must.Do(f, err)
 	for page := range uint32(8) {
 		f.Add(page*pageSize+10, []byte{0xff, 0xff, 0xff, 0xff, 0xff, 0xff})
 		f.Add(page*pageSize+24, []byte{byte(page), 0, 0, 0, 0, 0, 0, 0})

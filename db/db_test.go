@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/internal/testenv"
+	"github.com/sluice/sluice/internal/testenv/must"
 )
 
 func TestAnAnswerMeansThatTheFileHasIt(t *testing.T) {
@@ -25,8 +27,8 @@ func TestAnAnswerMeansThatTheFileHasIt(t *testing.T) {
 	named := request("count", "ann")
 	named.ID = "order-1"
 	_, err := d.Engine().Take(ctx, named)
-	must(t, err)
-	must(t, d.Close())
+	must.Do(t, err)
+	must.Do(t, d.Close())
 	again, err := m.open(func(o *Options) { o.Limits = nil }).Engine().Take(ctx, named)
 	if err != nil || !again.Replayed {
 		t.Errorf("after a restart the id gave %+v, %v", again, err)
@@ -36,10 +38,10 @@ func TestAnAnswerMeansThatTheFileHasIt(t *testing.T) {
 func TestNewFileIsPrivateAndAlone(t *testing.T) {
 	m := newMachine(t)
 	leftover := filepath.Join(filepath.Dir(m.path), stagedPrefix(m.path)+"123")
-	must(t, os.WriteFile(leftover, []byte("half a database"), fileMode))
+	must.Do(t, os.WriteFile(leftover, []byte("half a database"), fileMode))
 	health := m.open().Health()
 	info, err := os.Stat(m.path)
-	must(t, err)
+	must.Do(t, err)
 	if runtime.GOOS != "windows" && info.Mode() != 0o600 {
 		t.Errorf("mode is %v", info.Mode())
 	}
@@ -112,8 +114,8 @@ func TestClosedDatabaseAdmitsNothing(t *testing.T) {
 				}
 			})
 		}
-		eventually(t, "callers are admitted", func() bool { return admitted.Load() > 100 })
-		must(t, d.Close())
+		testenv.Eventually(t, "callers are admitted", func() bool { return admitted.Load() > 100 })
+		must.Do(t, d.Close())
 		callers.Wait()
 		if stored := used(t, m.open(), "k0"); stored < admitted.Load() || stored > admitted.Load()+8 {
 			t.Errorf("with Sync %v, %d were admitted and %d stored", interval, admitted.Load(), stored)
@@ -135,7 +137,7 @@ func TestDenialsAndReadsWriteNothing(t *testing.T) {
 		}
 	}
 	describe(t, d.Engine())
-	must(t, d.Close())
+	must.Do(t, d.Close())
 	if !bytes.Equal(m.content(), before) {
 		t.Error("the file changed")
 	}
@@ -150,7 +152,7 @@ func TestSyncIntervalAnswersFirstAndStoresByItself(t *testing.T) {
 	})
 	useEveryKind(t, d) // would hang if it waited for the disk
 	close(disk)
-	eventually(t, "all is stored", func() bool { return !d.writer.journal.hasUnstored() })
+	testenv.Eventually(t, "all is stored", func() bool { return !d.writer.journal.hasUnstored() })
 	m.wantStored(d)
 }
 
@@ -172,7 +174,7 @@ func TestCallersShareCommits(t *testing.T) {
 			}
 		})
 	}
-	eventually(t, "all are charged", func() bool { return used(t, d, "k0") == 64 })
+	testenv.Eventually(t, "all are charged", func() bool { return used(t, d, "k0") == 64 })
 	stall.Unlock()
 	callers.Wait()
 	if commits.Load() > 2 {
@@ -183,10 +185,10 @@ func TestCallersShareCommits(t *testing.T) {
 func TestIdleKeysGoAwayWithoutTrafficOrWrites(t *testing.T) {
 	m := newMachine(t)
 	d := m.open()
-	must(t, takeMany(d, "brief", "k", 1000))
+	must.Do(t, takeMany(d, "brief", "k", 1000))
 	before := m.content()
 	m.pass(time.Second)
-	eventually(t, "keys are swept", func() bool { return d.Engine().Counts().Keys < 1000 })
+	testenv.Eventually(t, "keys are swept", func() bool { return d.Engine().Counts().Keys < 1000 })
 	if !bytes.Equal(m.content(), before) {
 		t.Error("the file changed")
 	}
@@ -199,11 +201,11 @@ func TestShortRunsKeepTheJournalBounded(t *testing.T) {
 		d := m.open()
 		requests := slices.Repeat([]engine.Request{request("brief", string(bytes.Repeat([]byte("k"), 1000)))}, 10)
 		_, err := d.Engine().Batch(ctx, requests)
-		must(t, errors.Join(err, d.Close()))
+		must.Do(t, errors.Join(err, d.Close()))
 	}
 	stream := m.open().writer.journal.end.Load()
 	im, err := readImage(bytes.NewReader(m.content()), int64(len(m.content())), false, m.options().withDefaults())
-	must(t, err)
+	must.Do(t, err)
 	if kept := stream - uint64(im.segments[0].From); stream < 2_000_000 || kept > 1<<20 {
 		t.Errorf("of %d bytes of journal, %d are kept", stream, kept)
 	}
@@ -217,7 +219,7 @@ func BenchmarkTake(b *testing.B) {
 				Limits: []engine.Limit{{Name: "count.window", Kind: "window", Per: []string{"key"}, Numbers: engine.Numbers{Cap: 1 << 40, Window: engine.Hour}}},
 				OnSync: func(time.Duration) { commits.Add(1) },
 			})
-			must(b, err)
+			must.Do(b, err)
 			defer d.Close()
 			requests := make([]engine.Request, 100_000)
 			for i := range requests {

@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/internal/testenv"
+	"github.com/sluice/sluice/internal/testenv/must"
 )
 
 var errInjected = errors.New("injected failure")
@@ -60,9 +62,9 @@ func TestAFailureAtEachStepOfACommit(t *testing.T) {
 				t.Errorf("health is %+v", health)
 			}
 			var backup bytes.Buffer
-			must(t, d.Backup(ctx, &backup))
+			must.Do(t, d.Backup(ctx, &backup))
 			after := newMachine(t)
-			must(t, os.WriteFile(after.path, backup.Bytes(), fileMode))
+			must.Do(t, os.WriteFile(after.path, backup.Bytes(), fileMode))
 			if n := used(t, after.open(), longKey+"19"); n != acknowledged && n != acknowledged+1 {
 				t.Fatalf("%d were acknowledged, and the failing file holds %d", acknowledged, n)
 			}
@@ -71,8 +73,8 @@ func TestAFailureAtEachStepOfACommit(t *testing.T) {
 			wantError(t, err, ErrLocked, m.path)
 
 			broken.Store(false)
-			eventually(t, "the store recovers", func() bool { return d.Health().Error == "" })
-			must(t, takeMany(d, "count", "other", 1))
+			testenv.Eventually(t, "the store recovers", func() bool { return d.Health().Error == "" })
+			must.Do(t, takeMany(d, "count", "other", 1))
 			m.wantStored(d)
 		})
 	}
@@ -101,7 +103,7 @@ func TestAPowerCutLeavesOneCommitOrTheOther(t *testing.T) {
 	for round := 0; outcomes["trimmed"] < 3; round++ {
 		// Every other commit that is cut carries snapshots.
 		for round%2 == 1 && d.writer.pace.Credit < creditToSpend {
-			must(t, takeMany(d, "count", longKey, 10))
+			must.Do(t, takeMany(d, "count", longKey, 10))
 		}
 		old, before := m.content(), describe(t, d.Engine())
 		trimmed.Store(false)
@@ -119,7 +121,7 @@ func TestAPowerCutLeavesOneCommitOrTheOther(t *testing.T) {
 					copy(torn[at:at+unit], old[at:])
 				}
 			}
-			must(t, os.WriteFile(rebooted.path, torn, fileMode))
+			must.Do(t, os.WriteFile(rebooted.path, torn, fileMode))
 			reopened := rebooted.open()
 			got := describe(t, reopened.Engine())
 			switch {
@@ -133,7 +135,7 @@ func TestAPowerCutLeavesOneCommitOrTheOther(t *testing.T) {
 			}
 			take(t, reopened, "count", "more")
 			rebooted.wantStored(reopened)
-			must(t, reopened.Close())
+			must.Do(t, reopened.Close())
 		}
 	}
 	if outcomes["whole"] == 0 || outcomes["torn"] == 0 {
@@ -198,7 +200,7 @@ func TestAFileThatIsChangedWhileInUse(t *testing.T) {
 			older := m.content()
 			useEveryKind(t, d)
 			want := describe(t, d.Engine())
-			must(t, c.change(m.path, older))
+			must.Do(t, c.change(m.path, older))
 			d.writer.checkSurroundings()
 			wantError(t, takeMany(d, "count", "k", 1), engine.ErrUnavailable, c.want)
 			var backup bytes.Buffer

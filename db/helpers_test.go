@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/internal/testenv/must"
 )
 
 var ctx = context.Background()
@@ -72,7 +73,7 @@ func (m *machine) open(adjust ...func(*Options)) *DB {
 		f(&opts)
 	}
 	d, err := Open(m.path, opts)
-	must(m.t, err)
+	must.Do(m.t, err)
 	m.t.Cleanup(func() { d.Close() })
 	return d
 }
@@ -82,7 +83,7 @@ func (m *machine) oneShot(policy string) engine.Decision {
 	m.t.Helper()
 	d := m.open()
 	decision := take(m.t, d, policy, "ann")
-	must(m.t, d.Close())
+	must.Do(m.t, d.Close())
 	return decision
 }
 
@@ -90,7 +91,7 @@ func (m *machine) oneShot(policy string) engine.Decision {
 func (m *machine) stateOf(content []byte) (string, error) {
 	m.t.Helper()
 	path := m.path + ".copy"
-	must(m.t, os.WriteFile(path, content, fileMode))
+	must.Do(m.t, os.WriteFile(path, content, fileMode))
 	d, err := Open(path, m.options())
 	if err != nil {
 		return "", err
@@ -103,33 +104,26 @@ func (m *machine) stateOf(content []byte) (string, error) {
 func (m *machine) wantStored(d *DB) {
 	m.t.Helper()
 	got, err := m.stateOf(m.content())
-	must(m.t, err)
+	must.Do(m.t, err)
 	wantState(m.t, got, describe(m.t, d.Engine()))
 }
 
 func (m *machine) content() []byte {
 	m.t.Helper()
 	content, err := os.ReadFile(m.path)
-	must(m.t, err)
+	must.Do(m.t, err)
 	return content
 }
 
 func (m *machine) files() []string {
 	m.t.Helper()
 	entries, err := os.ReadDir(filepath.Dir(m.path))
-	must(m.t, err)
+	must.Do(m.t, err)
 	var names []string
 	for _, e := range entries {
 		names = append(names, e.Name())
 	}
 	return names
-}
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 func request(policy, key string) engine.Request {
@@ -139,7 +133,7 @@ func request(policy, key string) engine.Request {
 func take(t testing.TB, d *DB, policy, key string) engine.Decision {
 	t.Helper()
 	decision, err := d.Engine().Take(ctx, request(policy, key))
-	must(t, err)
+	must.Do(t, err)
 	return decision
 }
 
@@ -163,7 +157,7 @@ func takeMany(d *DB, policy, prefix string, n int) error {
 func used(t testing.TB, d *DB, key string) int64 {
 	t.Helper()
 	explanation, err := d.Engine().Peek(ctx, request("count", key))
-	must(t, err)
+	must.Do(t, err)
 	return explanation.Limits[0].Used
 }
 
@@ -171,7 +165,7 @@ func used(t testing.TB, d *DB, key string) int64 {
 func useEveryKind(t testing.TB, d *DB) {
 	t.Helper()
 	for _, policy := range []string{"count", "once", "hold", "drip"} {
-		must(t, takeMany(d, policy, "k", 5))
+		must.Do(t, takeMany(d, policy, "k", 5))
 	}
 }
 
@@ -181,7 +175,7 @@ func describe(t testing.TB, e *engine.Engine) string {
 	var out strings.Builder
 	for _, l := range e.Limits() {
 		page, err := e.Keys(ctx, engine.KeyQuery{Limit: l.Name, Order: engine.ByKey, Count: engine.MaxPage})
-		must(t, err)
+		must.Do(t, err)
 		fmt.Fprintln(&out, l.Name, l.Kind, l.Per, l.Numbers)
 		for _, u := range page.Keys {
 			fmt.Fprintln(&out, " ", u.Key, u.Used, u.ResetsIn, u.Entries, u.Leases)
@@ -196,16 +190,6 @@ func wantState(t testing.TB, got, want string) {
 	for i := range min(len(gotLines), len(wantLines)) {
 		if gotLines[i] != wantLines[i] {
 			t.Fatalf("line %d of the state is %.200q, want %.200q", i+1, gotLines[i], wantLines[i])
-		}
-	}
-}
-
-// eventually waits for what another goroutine is bound to do.
-func eventually(t testing.TB, what string, holds func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("gave up waiting until %s", what)
 		}
 	}
 }

@@ -15,6 +15,8 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/internal/testenv"
+	"github.com/sluice/sluice/internal/testenv/must"
 )
 
 func TestBackupsUnderLoadAreConsistent(t *testing.T) {
@@ -33,17 +35,17 @@ func TestBackupsUnderLoadAreConsistent(t *testing.T) {
 		}
 		for range 4 {
 			goal := admitted.Load() + 200
-			eventually(t, "more is admitted", func() bool { return admitted.Load() > goal })
+			testenv.Eventually(t, "more is admitted", func() bool { return admitted.Load() > goal })
 			restored, atLeast := newMachine(t), admitted.Load()
 			_, err := Save(restored.path, func(w io.Writer) error { return d.Backup(ctx, w) }, m.options())
-			must(t, err)
+			must.Do(t, err)
 			explanation, err := restored.open().Engine().Peek(ctx, request("count", longKey+"0"))
-			must(t, err)
+			must.Do(t, err)
 			if a, b := explanation.Limits[0].Used, explanation.Limits[1].Used; a != b || a < atLeast {
 				t.Errorf("after %d were admitted, the backup's two limits hold %d and %d", atLeast, a, b)
 			}
 		}
-		must(t, d.Close())
+		must.Do(t, d.Close())
 		callers.Wait()
 	}
 }
@@ -58,26 +60,26 @@ func TestAStalledBackupHoldsNothingUp(t *testing.T) {
 		if isOpen {
 			go func() { writer.CloseWithError(d.Backup(ctx, writer)) }()
 		} else {
-			must(t, d.Close())
+			must.Do(t, d.Close())
 			go func() { writer.CloseWithError(Backup(ctx, m.path, writer, m.options())) }()
 		}
 		first := make([]byte, 1)
 		_, err := reader.Read(first)
-		must(t, err)
+		must.Do(t, err)
 
 		caller := d
 		if !isOpen {
 			caller = m.open()
 		}
 		for i := range 10 {
-			must(t, takeMany(caller, "count", longKey+strconv.Itoa(i), 200))
+			must.Do(t, takeMany(caller, "count", longKey+strconv.Itoa(i), 200))
 		}
-		must(t, caller.Close()) // would wait for an open read transaction
+		must.Do(t, caller.Close()) // would wait for an open read transaction
 
 		rest, err := io.ReadAll(reader)
-		must(t, err)
+		must.Do(t, err)
 		got, err := m.stateOf(append(first, rest...))
-		must(t, err)
+		must.Do(t, err)
 		wantState(t, got, want)
 	}
 }
@@ -86,7 +88,7 @@ func TestABadBackupReplacesNothing(t *testing.T) {
 	m := newMachine(t)
 	sound := worn(m)
 	cut := m.path + ".cut"
-	must(t, os.WriteFile(cut, sound[:3*pageSize], fileMode))
+	must.Do(t, os.WriteFile(cut, sound[:3*pageSize], fileMode))
 
 	_, err := Restore(m.path, cut, m.options())
 	wantError(t, err, engine.ErrInvalid, "cut short")
@@ -127,18 +129,18 @@ func TestCompactKeepsTheStateTheModeAndALink(t *testing.T) {
 		t.Skip("needs modes and symbolic links")
 	}
 	m := newMachine(t)
-	must(t, os.Symlink("real.db", m.path))
+	must.Do(t, os.Symlink("real.db", m.path))
 	d := m.open()
 	useEveryKind(t, d)
-	must(t, takeMany(d, "brief", longKey, 1000))
+	must.Do(t, takeMany(d, "brief", longKey, 1000))
 	m.pass(time.Second)
 	want := describe(t, d.Engine())
-	must(t, errors.Join(d.Close(), os.Chmod(m.path, 0o640)))
+	must.Do(t, errors.Join(d.Close(), os.Chmod(m.path, 0o640)))
 
 	opts, finished := m.options(), map[string]bool{}
 	opts.Progress = func(stage string, done, total int64) { finished[stage] = done == total }
 	before, size, err := Compact(m.path, opts)
-	must(t, err)
+	must.Do(t, err)
 	if before.Keys != 25 || size > before.Bytes/4 || !finished["reading"] || !finished["writing"] {
 		t.Errorf("%+v became %d bytes, with the progress %v", before, size, finished)
 	}

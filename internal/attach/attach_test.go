@@ -16,6 +16,7 @@ import (
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/internal/conformance"
 	"github.com/sluice/sluice/internal/node"
+	"github.com/sluice/sluice/internal/testenv/must"
 )
 
 const policies = `
@@ -28,17 +29,10 @@ window = "1d"
 
 var one = engine.Request{Policy: "usage", Cost: 1}
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 func newPlace(t *testing.T) Options {
 	dir := t.TempDir()
 	o := Options{Policies: filepath.Join(dir, "policies.toml"), DB: filepath.Join(dir, "sluice.db")}
-	return must(o, os.WriteFile(o.Policies, []byte(policies), 0o600))
+	return must.Get(o, os.WriteFile(o.Policies, []byte(policies), 0o600))
 }
 
 func start(t *testing.T, how func(context.Context, Options) (Session, error), o Options) Session {
@@ -58,9 +52,9 @@ func stop(t *testing.T, s Session) {
 	}
 }
 
-func isAttached(t *testing.T, s Session) bool { return must(s.Status(t.Context())).Attached != "" }
+func isAttached(t *testing.T, s Session) bool { return must.Get(s.Status(t.Context())).Attached != "" }
 
-func used(t *testing.T, s Session) int64 { return must(s.Peek(t.Context(), one)).Limits[0].Used }
+func used(t *testing.T, s Session) int64 { return must.Get(s.Peek(t.Context(), one)).Limits[0].Used }
 
 func wantError(t *testing.T, err, class error, cause string) {
 	t.Helper()
@@ -71,14 +65,14 @@ func wantError(t *testing.T, err, class error, cause string) {
 
 func TestASessionConforms(t *testing.T) {
 	conformance.Run(t, func(_ *testing.T, policies []byte, clock *engine.ManualClock) engine.Service {
-		return &session{current: &backend{Session: must(node.InMemory("policies.toml", policies, clock))}}
+		return &session{current: &backend{Session: must.Get(node.InMemory("policies.toml", policies, clock))}}
 	})
 }
 
 func TestCommandsEmbedOrAttach(t *testing.T) {
 	o := newPlace(t)
 	command := start(t, Once, o)
-	must(command.Take(t.Context(), one))
+	must.Get(command.Take(t.Context(), one))
 	if isAttached(t, command) {
 		t.Error("attached to nobody")
 	}
@@ -88,8 +82,8 @@ func TestCommandsEmbedOrAttach(t *testing.T) {
 
 	view := start(t, Hold, o)
 	command = start(t, Once, o)
-	change := must(command.Edit(t.Context(), engine.Edit{Op: engine.EditSet, Limit: "usage.total", Fields: engine.Attrs{{Name: "cap", Value: "1"}}, Author: engine.Author{By: "ann"}}))
-	if !isAttached(t, command) || change.By != "ann" || must(view.Take(t.Context(), one)).Allowed {
+	change := must.Get(command.Edit(t.Context(), engine.Edit{Op: engine.EditSet, Limit: "usage.total", Fields: engine.Attrs{{Name: "cap", Value: "1"}}, Author: engine.Author{By: "ann"}}))
+	if !isAttached(t, command) || change.By != "ann" || must.Get(view.Take(t.Context(), one)).Allowed {
 		t.Errorf("the edit did not reach the holder as ann's: %+v", change)
 	}
 	var backup bytes.Buffer
@@ -97,7 +91,7 @@ func TestCommandsEmbedOrAttach(t *testing.T) {
 		t.Fatal(err)
 	}
 	restored := newPlace(t)
-	if used(t, start(t, Once, must(restored, os.WriteFile(restored.DB, backup.Bytes(), 0o600)))) != 1 {
+	if used(t, start(t, Once, must.Get(restored, os.WriteFile(restored.DB, backup.Bytes(), 0o600)))) != 1 {
 		t.Error("the backup lacks the charge")
 	}
 }
@@ -107,8 +101,8 @@ func TestCommandsTakeTurnsAtTheFile(t *testing.T) {
 	var commands sync.WaitGroup
 	for range 8 {
 		commands.Go(func() {
-			s := must(Once(t.Context(), o))
-			must(s.Take(t.Context(), one))
+			s := must.Get(Once(t.Context(), o))
+			must.Get(s.Take(t.Context(), one))
 			stop(t, s)
 		})
 	}
@@ -124,7 +118,7 @@ func TestCommandsTakeTurnsAtTheFile(t *testing.T) {
 func TestAViewHandsOverToAServerAndTakesTheFileBack(t *testing.T) {
 	o := newPlace(t)
 	view := start(t, Hold, o)
-	must(view.Take(t.Context(), one))
+	must.Get(view.Take(t.Context(), one))
 	server := start(t, Serve, o)
 	if !isAttached(t, view) || used(t, view) != 1 {
 		t.Error("the view did not follow the database")
@@ -201,7 +195,7 @@ func TestAnotherPoliciesFileIsNeverSilentlyIgnored(t *testing.T) {
 		t.Errorf("warnings: %q", warnings)
 	}
 	stop(t, server)
-	if status := must(view.Status(t.Context())); status.Attached != "" || status.Policies != o.Policies {
+	if status := must.Get(view.Status(t.Context())); status.Attached != "" || status.Policies != o.Policies {
 		t.Errorf("on taking the database back, the view uses %s", status.Policies)
 	}
 }
@@ -214,7 +208,7 @@ func TestReadOnlyHoldsEmbeddedAndAttached(t *testing.T) {
 		_, resetErr := viewer.Reset(t.Context(), engine.Reset{Limit: "usage.total", All: true})
 		wantError(t, takeErr, engine.ErrForbidden, "")
 		wantError(t, resetErr, engine.ErrForbidden, "")
-		if !must(viewer.Status(t.Context())).ReadOnly {
+		if !must.Get(viewer.Status(t.Context())).ReadOnly {
 			t.Error("the status does not say so")
 		}
 	}

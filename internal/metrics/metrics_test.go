@@ -21,6 +21,7 @@ import (
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/internal/node"
 	"github.com/sluice/sluice/internal/testenv"
+	"github.com/sluice/sluice/internal/testenv/must"
 )
 
 const policies = `
@@ -37,27 +38,20 @@ window = "1d"
 shadow = true
 `
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 func client(name string) engine.Attrs { return engine.Attrs{{Name: "client", Value: name}} }
 
 // busy returns the metrics of a limiter that has seen some clones.
 func busy(t *testing.T) *Metrics {
 	dir := t.TempDir()
-	m := must(New(t.Context(), slog.New(slog.DiscardHandler)))
+	m := must.Get(New(t.Context(), slog.New(slog.DiscardHandler)))
 	options := node.Options{Policies: filepath.Join(dir, "p.toml"), DB: filepath.Join(dir, "db"), OnDenial: m.OnDenial, OnSync: m.OnSync}
-	n := must(node.Open(t.Context(), must(options, os.WriteFile(options.Policies, []byte(policies), 0o600))))
+	n := must.Get(node.Open(t.Context(), must.Get(options, os.WriteFile(options.Policies, []byte(policies), 0o600))))
 	t.Cleanup(func() { n.Close() })
 	const hostile = "a\"} 1\nfake_metric{\\"
 	for _, name := range []string{"192.0.2.1", "192.0.2.1", "192.0.2.1", hostile, hostile} {
-		must(n.Take(t.Context(), engine.Request{Policy: "clone", Attrs: client(name), Cost: 1}))
+		must.Get(n.Take(t.Context(), engine.Request{Policy: "clone", Attrs: client(name), Cost: 1}))
 	}
-	return must(m, m.Observe(n))
+	return must.Get(m, m.Observe(n))
 }
 
 func scrape(m *Metrics) string {
@@ -126,7 +120,7 @@ func TestOTLPIsPushedOnlyWhenAskedFor(t *testing.T) {
 		t.Run(setting, func(t *testing.T) {
 			var pushed string
 			collector := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
-				pushed = r.URL.Path + string(must(io.ReadAll(r.Body)))
+				pushed = r.URL.Path + string(must.Get(io.ReadAll(r.Body)))
 			}))
 			name, value, _ := strings.Cut(setting, "=")
 			t.Setenv(name, value)
@@ -151,7 +145,7 @@ func (c grpcCollector) Export(_ context.Context, req *otlp.ExportMetricsServiceR
 }
 
 func TestOTLPOverGRPC(t *testing.T) {
-	ln, server, collector := must(net.Listen("tcp", "127.0.0.1:0")), grpc.NewServer(), grpcCollector{pushed: make(chan string, 1)}
+	ln, server, collector := must.Get(net.Listen("tcp", "127.0.0.1:0")), grpc.NewServer(), grpcCollector{pushed: make(chan string, 1)}
 	otlp.RegisterMetricsServiceServer(server, collector)
 	go func() { _ = server.Serve(ln) }()
 	defer server.Stop()

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/internal/testenv/must"
 )
 
 func liveHeap() int64 {
@@ -25,7 +26,7 @@ func TestMemoryAndFileLevelOffUnderChurn(t *testing.T) {
 	for _, kind := range kinds {
 		limits = append(limits, oneASecond(string(kind)+".only", kind))
 	}
-	must(t, s.db.Engine().SetLimits(ctx, limits))
+	must.Do(t, s.db.Engine().SetLimits(ctx, limits))
 
 	type peak struct{ heap, file, keys, ids int64 }
 	var early, late peak
@@ -38,7 +39,7 @@ func TestMemoryAndFileLevelOffUnderChurn(t *testing.T) {
 			requests[i].ID = name
 		}
 		results, err := s.db.Engine().Batch(ctx, requests)
-		must(t, err)
+		must.Do(t, err)
 		for _, r := range results {
 			if !r.Decision.Allowed {
 				t.Fatalf("a new key got %+v", r)
@@ -69,7 +70,7 @@ func TestAFloodOfDenialsWritesNothingAndKeepsABoundedRecord(t *testing.T) {
 	site := newSite(t, floodPolicies)
 	n := site.open()
 	_, err := n.Take(ctx, request("once", "first"))
-	must(t, err)
+	must.Do(t, err)
 	file, heap := site.read(site.db), liveHeap()
 
 	// These are 100 MB of keys, and the record of traffic holds 32 MiB.
@@ -98,11 +99,11 @@ func TestHistoryKeepsItsNewestThousandChanges(t *testing.T) {
 	changes := int64(scale(1200, 50_000))
 	for i := range changes {
 		_, err := n.Override(ctx, engine.OverrideEdit{Override: engine.Override{Limit: "once.each", Match: key("vip"), Numbers: engine.Numbers{Cap: i + 1}}})
-		must(t, err)
+		must.Do(t, err)
 	}
-	must(t, n.Close())
+	must.Do(t, n.Close())
 	history, err := site.open().History(ctx, engine.HistoryQuery{Count: engine.MaxPage})
-	must(t, err)
+	must.Do(t, err)
 	if size := len(site.read(site.db)); len(history) != 1000 || history[0].ID != changes+1 || size > 8<<20 {
 		t.Errorf("the history has %d changes up to %d, in a file of %d bytes", len(history), history[0].ID, size)
 	}

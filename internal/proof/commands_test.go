@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/sluice/sluice/internal/testenv/must"
 )
 
 const oncePolicies = `limits.once.cooldown = { kind = "cooldown", per = ["key"], window = "7d" }`
@@ -49,12 +51,12 @@ func TestBackupAndRestoreAroundARunningServer(t *testing.T) {
 func TestBackupThroughAPipeNeedsNoPolicies(t *testing.T) {
 	from, to := newSite(t, oncePolicies), newSite(t, oncePolicies)
 	from.want(0, "allowed", "take once key=ann")
-	must(t, os.Remove(from.policies))
+	must.Do(t, os.Remove(from.policies))
 	backup, err := from.command("sluice", "backup", "-").Output()
-	must(t, err)
+	must.Do(t, err)
 	restore := to.command("sluice", "restore", "-")
 	restore.Stdin = strings.NewReader(string(backup))
-	must(t, restore.Run())
+	must.Do(t, restore.Run())
 	to.want(1, "cooldown", "take once key=ann")
 }
 
@@ -70,7 +72,7 @@ func TestCommandsExplainAnUnreadableDatabase(t *testing.T) {
 		{oncePolicies, "not a sluice database", "restore sound.db"},
 		{sound[:40] + "?" + sound[41:], "header pages", "doctor --repair"},
 	} {
-		must(t, os.WriteFile(site.db, []byte(c.content), 0o600))
+		must.Do(t, os.WriteFile(site.db, []byte(c.content), 0o600))
 		for _, args := range []string{"take once key=annabel", "serve --listen 127.0.0.1:0", "doctor", "compact", "backup --force sound.db"} {
 			site.want(3, c.cause, args)
 		}

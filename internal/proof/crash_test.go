@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/internal/testenv/must"
 )
 
 const crashPolicies = `
@@ -76,7 +77,7 @@ func TestKilledServerKeepsEveryAcknowledgedChange(t *testing.T) {
 		}
 		if round%4 == 3 { // and once more, while it starts
 			early := site.command("sluice", "serve", "--listen", "127.0.0.1:0")
-			must(t, early.Start())
+			must.Do(t, early.Start())
 			time.Sleep(time.Duration(random.Int64N(int64(30 * time.Millisecond))))
 			(&server{cmd: early}).kill()
 		}
@@ -111,7 +112,7 @@ func (c *charger) verify(t *testing.T, s engine.Service) {
 	if c.acknowledged = rows[0].Used; c.acknowledged > 100_000 {
 		for _, row := range rows {
 			_, err := s.Reset(ctx, engine.Reset{Limit: row.Limit, Match: key(c.key)})
-			must(t, err)
+			must.Do(t, err)
 		}
 		c.acknowledged = 0
 	}
@@ -228,7 +229,7 @@ func (e *editor) act(s engine.Service) error {
 func (e *editor) verify(t *testing.T, s engine.Service) {
 	inForce := usage(t, s, "tuned", "anyone")[0].Cap
 	status, err := s.Status(ctx)
-	must(t, err)
+	must.Do(t, err)
 	file := e.site.read(e.site.policies)
 	if inForce != e.acknowledged && inForce != e.acknowledged+1 || status.Revision != inForce ||
 		strings.ReplaceAll(file, "_", "") != strings.ReplaceAll(strings.Replace(crashPolicies, "cap = 1,", fmt.Sprintf("cap = %d,", inForce), 1), "_", "") {

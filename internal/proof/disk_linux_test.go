@@ -14,6 +14,7 @@ import (
 
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/internal/testenv"
+	"github.com/sluice/sluice/internal/testenv/must"
 )
 
 const countPolicies = `[limits.count.window]
@@ -27,9 +28,9 @@ window = "7d"
 func mountSmall(t *testing.T) string {
 	dir := t.TempDir()
 	if err := unix.Mount("tmpfs", dir, "tmpfs", 0, "size=4m"); err != nil {
-		t.Skipf("cannot mount a tmpfs: %v", err)
+		testenv.Lacks(t, "cannot mount a tmpfs: %v", err)
 	}
-	t.Cleanup(func() { must(t, unix.Unmount(dir, unix.MNT_DETACH)) })
+	t.Cleanup(func() { must.Do(t, unix.Unmount(dir, unix.MNT_DETACH)) })
 	return dir
 }
 
@@ -38,20 +39,20 @@ func fillUp(t *testing.T, dir string) (makeRoom func()) {
 	if err := os.WriteFile(ballast, make([]byte, 8<<20), 0o600); !errors.Is(err, unix.ENOSPC) {
 		t.Fatalf("the disk did not fill up: %v", err)
 	}
-	return func() { must(t, os.Remove(ballast)) }
+	return func() { must.Do(t, os.Remove(ballast)) }
 }
 
 func (s *server) http(t *testing.T, method, path, body string) (int, string) {
 	t.Helper()
 	req, err := http.NewRequest(method, s.url+path, strings.NewReader(body))
-	must(t, err)
+	must.Do(t, err)
 	req.Header.Set("Content-Type", "application/json")
 	req.Header.Set("Authorization", "Bearer "+token)
 	resp, err := http.DefaultClient.Do(req)
-	must(t, err)
+	must.Do(t, err)
 	defer resp.Body.Close()
 	text, err := io.ReadAll(resp.Body)
-	must(t, err)
+	must.Do(t, err)
 	return resp.StatusCode, string(text)
 }
 
@@ -67,10 +68,10 @@ func TestServerAtItsFileSizeLimit(t *testing.T) {
 	site := newSite(t, countPolicies)
 	srv := site.serve()
 	var usual unix.Rlimit
-	must(t, unix.Prlimit(srv.cmd.Process.Pid, unix.RLIMIT_FSIZE, nil, &usual))
-	must(t, unix.Prlimit(srv.cmd.Process.Pid, unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: 400 << 10, Max: usual.Max}, nil))
+	must.Do(t, unix.Prlimit(srv.cmd.Process.Pid, unix.RLIMIT_FSIZE, nil, &usual))
+	must.Do(t, unix.Prlimit(srv.cmd.Process.Pid, unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: 400 << 10, Max: usual.Max}, nil))
 	checkOutage(t, site, srv, "file too large", func() {
-		must(t, unix.Prlimit(srv.cmd.Process.Pid, unix.RLIMIT_FSIZE, &usual, nil))
+		must.Do(t, unix.Prlimit(srv.cmd.Process.Pid, unix.RLIMIT_FSIZE, &usual, nil))
 	})
 }
 
@@ -93,7 +94,7 @@ func checkOutage(t *testing.T, site *site, srv *server, cause string, makeRoom f
 	}
 
 	status, err := srv.Status(ctx)
-	if must(t, err); !strings.Contains(status.Store.Error, cause) {
+	if must.Do(t, err); !strings.Contains(status.Store.Error, cause) {
 		t.Fatalf("the status has %+v", status.Store)
 	}
 	for _, call := range [][3]string{{"GET", "/healthz"}, {"POST", "/v1/take", `{"policy":"count","attrs":{"key":"ann"}}`}} {
@@ -112,7 +113,7 @@ func checkOutage(t *testing.T, site *site, srv *server, cause string, makeRoom f
 		}
 	}
 	later, err := srv.Status(ctx)
-	if must(t, err); later.Limits[0].Keys != status.Limits[0].Keys || site.read(site.policies) != countPolicies {
+	if must.Do(t, err); later.Limits[0].Keys != status.Limits[0].Keys || site.read(site.policies) != countPolicies {
 		t.Errorf("during the outage %d keys became %d, or the policies changed", status.Limits[0].Keys, later.Limits[0].Keys)
 	}
 	if strings.Contains(cause, "space") { // a size limit holds on every disk
@@ -120,14 +121,14 @@ func checkOutage(t *testing.T, site *site, srv *server, cause string, makeRoom f
 	}
 
 	makeRoom()
-	eventually(t, "the server recovers", func() bool {
+	testenv.Eventually(t, "the server recovers", func() bool {
 		code, _ := srv.http(t, "GET", "/healthz", "")
 		return code == http.StatusOK
 	})
 	site.want(0, "allowed", "take count key=ann")
 	srv.kill()
 	page, err := site.open().Keys(ctx, engine.KeyQuery{Limit: "count.window"})
-	if must(t, err); page.Total != (batches+1)*100+1 {
+	if must.Do(t, err); page.Total != (batches+1)*100+1 {
 		t.Errorf("%d batches of 100 were acknowledged and one was in doubt, then one key; %d are stored", batches, page.Total)
 	}
 }
@@ -138,7 +139,7 @@ func wantOnScreen(t *testing.T, site *site, text string) {
 		t.Fatal(out)
 	}
 	defer site.run(append(tmux, "kill-server")...)
-	eventually(t, "the screen says "+text, func() bool {
+	testenv.Eventually(t, "the screen says "+text, func() bool {
 		screen, _ := site.run(append(tmux, "capture-pane", "-p")...)
 		return strings.Contains(screen, text)
 	})
@@ -177,9 +178,9 @@ func TestCommandsOnAFullDisk(t *testing.T) {
 func TestEditOfAReadOnlyPoliciesFile(t *testing.T) {
 	site, disk := newSite(t, countPolicies), mountSmall(t)
 	policies := filepath.Join(disk, "policies.toml")
-	must(t, os.WriteFile(policies, []byte(countPolicies), 0o644))
-	must(t, errors.Join(os.Remove(site.policies), os.Symlink(policies, site.policies)))
-	must(t, unix.Mount("", disk, "", unix.MS_REMOUNT|unix.MS_RDONLY, ""))
+	must.Do(t, os.WriteFile(policies, []byte(countPolicies), 0o644))
+	must.Do(t, errors.Join(os.Remove(site.policies), os.Symlink(policies, site.policies)))
+	must.Do(t, unix.Mount("", disk, "", unix.MS_REMOUNT|unix.MS_RDONLY, ""))
 	site.want(0, "allowed", "take count key=ann")
 	before := site.read(site.db)
 	if out, code := site.run("sluice", "set", "count.window", "cap=5"); code < 2 || !strings.Contains(out, "read-only") {

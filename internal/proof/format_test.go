@@ -13,6 +13,7 @@ import (
 
 	"github.com/sluice/sluice/db"
 	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/internal/testenv/must"
 )
 
 var rewrite = flag.Bool("rewrite-format1", false, "write testdata/format1.* anew; never do this once format 1 is released")
@@ -40,7 +41,7 @@ func named(policy, value, id string, cost int64) engine.Request {
 
 func writeFormat1(t *testing.T) {
 	site := newSite(t, firstPolicies)
-	do := func(_ any, err error) { t.Helper(); must(t, err) }
+	do := func(_ any, err error) { t.Helper(); must.Do(t, err) }
 	by := engine.Author{By: "ann", Reason: "a reason"}
 	for i, half := range format1Halves {
 		n := site.open()
@@ -66,9 +67,9 @@ func writeFormat1(t *testing.T) {
 		do(n.Edit(ctx, set("all.ring", "window", fmt.Sprintf("%dd", i+2))))
 		if i == 0 {
 			do(n.Take(ctx, request("gone", "remembered")))
-			must(t, n.Close())
+			must.Do(t, n.Close())
 			_, _, err := db.Compact(site.db, db.Options{})
-			must(t, err)
+			must.Do(t, err)
 			continue
 		}
 		do(n.Edit(ctx, engine.Edit{Op: engine.EditRemove, Limit: "gone.window"}))
@@ -76,26 +77,26 @@ func writeFormat1(t *testing.T) {
 		trial.For, trial.Author = engine.Day, by
 		do(n.Edit(ctx, trial))
 		file, err := os.Create(format1DB)
-		must(t, err)
-		must(t, errors.Join(n.Backup(ctx, file), file.Close()))
+		must.Do(t, err)
+		must.Do(t, errors.Join(n.Backup(ctx, file), file.Close()))
 	}
-	must(t, os.WriteFile(format1Policies, []byte(site.read(site.policies)), 0o644))
+	must.Do(t, os.WriteFile(format1Policies, []byte(site.read(site.policies)), 0o644))
 }
 
 // skipToNow makes the file's last commit seem to have just happened, in the
 // way that a wall clock would that is set while sluice runs.
 func skipToNow(t *testing.T, path string) {
 	report, err := db.Check(path, db.Options{})
-	must(t, err)
+	must.Do(t, err)
 	if report.Format != 1 || report.SnapshotBytes == 0 || report.JournalBytes == 0 {
 		t.Fatalf("the file is not what it should be: %+v", report)
 	}
 	var behind atomic.Int64
 	behind.Store(int64(time.Since(report.LastCommit)))
 	d, err := db.Open(path, db.Options{Wall: func() time.Time { return time.Now().Add(-time.Duration(behind.Load())) }})
-	must(t, err)
+	must.Do(t, err)
 	behind.Store(0)
-	must(t, d.Close())
+	must.Do(t, d.Close())
 }
 
 func TestAFormat1DatabaseOpensWithEveryKindOfRecord(t *testing.T) {
@@ -103,9 +104,9 @@ func TestAFormat1DatabaseOpensWithEveryKindOfRecord(t *testing.T) {
 		writeFormat1(t)
 	}
 	policies, err := os.ReadFile(format1Policies)
-	must(t, err)
+	must.Do(t, err)
 	site := newSite(t, string(policies))
-	must(t, os.WriteFile(site.db, []byte(site.read(format1DB)), 0o600))
+	must.Do(t, os.WriteFile(site.db, []byte(site.read(format1DB)), 0o600))
 	skipToNow(t, site.db)
 	n := site.open()
 
@@ -146,7 +147,7 @@ func TestAFormat1DatabaseOpensWithEveryKindOfRecord(t *testing.T) {
 	}
 
 	history, err := n.History(ctx, engine.HistoryQuery{})
-	must(t, err)
+	must.Do(t, err)
 	var kinds []string
 	for _, change := range slices.Backward(history) {
 		kinds = append(kinds, string(change.Kind))
@@ -157,7 +158,7 @@ func TestAFormat1DatabaseOpensWithEveryKindOfRecord(t *testing.T) {
 	}
 	for range 6 { // back to before the last timed override
 		_, err := n.Undo(ctx, engine.Undo{})
-		must(t, err)
+		must.Do(t, err)
 	}
 	want("hold", "journal", "slots 1/3")
 	want("gone", "remembered", "window 1/5")

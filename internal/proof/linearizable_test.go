@@ -12,6 +12,7 @@ import (
 	"github.com/anishathalye/porcupine"
 
 	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/internal/testenv/must"
 )
 
 // Nothing runs out within the test. Each policy's two limits have different
@@ -185,7 +186,7 @@ func record(t *testing.T, seed uint64) []porcupine.Operation {
 			})
 		}
 		running.Wait()
-		must(t, n.Close())
+		must.Do(t, n.Close())
 	}
 	return slices.Concat(histories[:]...)
 }

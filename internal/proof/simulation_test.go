@@ -14,6 +14,7 @@ import (
 	"github.com/sluice/sluice/db"
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/internal/model"
+	"github.com/sluice/sluice/internal/testenv/must"
 )
 
 // simulation is a database on a machine whose clocks move only when told to.
@@ -51,12 +52,12 @@ func (s *simulation) options() db.Options {
 
 func (s *simulation) start() {
 	opened, err := db.Open(s.path, s.options())
-	must(s.t, err)
+	must.Do(s.t, err)
 	s.db = opened
 }
 
 func (s *simulation) restart(meanwhile func()) {
-	must(s.t, s.db.Close())
+	must.Do(s.t, s.db.Close())
 	meanwhile()
 	s.start()
 }
@@ -65,7 +66,7 @@ func (s *simulation) restart(meanwhile func()) {
 func (s *simulation) write(size int) {
 	for _, note := range [][]byte{make([]byte, size), nil} {
 		_, err := s.db.Engine().Apply(ctx, engine.Update{Notes: map[string][]byte{"ballast": note}})
-		must(s.t, err)
+		must.Do(s.t, err)
 	}
 }
 
@@ -77,22 +78,22 @@ func (s *simulation) disturb(random *rand.Rand) string {
 		return "restart"
 	case 1, 2:
 		asItWas, err := os.ReadFile(s.path)
-		must(s.t, err)
-		s.restart(func() { must(s.t, os.WriteFile(s.path, asItWas, 0o600)) })
+		must.Do(s.t, err)
+		s.restart(func() { must.Do(s.t, os.WriteFile(s.path, asItWas, 0o600)) })
 		return "crash"
 	case 3:
 		s.restart(func() {
 			_, _, err := db.Compact(s.path, s.options())
-			must(s.t, err)
+			must.Do(s.t, err)
 		})
 		return "compact"
 	case 4:
 		var backup bytes.Buffer
-		must(s.t, s.db.Backup(ctx, &backup))
+		must.Do(s.t, s.db.Backup(ctx, &backup))
 		s.restart(func() {
-			must(s.t, os.Remove(s.path))
+			must.Do(s.t, os.Remove(s.path))
 			_, err := db.RestoreFrom(s.path, &backup, s.options())
-			must(s.t, err)
+			must.Do(s.t, err)
 		})
 		return "backup and restore"
 	case 5:
@@ -125,7 +126,7 @@ func TestRestartsSweepsAndClockJumpsAgreeWithTheModel(t *testing.T) {
 	for seed := range uint64(scale(10, 1000)) {
 		t.Run(strconv.FormatUint(seed, 10), func(t *testing.T) {
 			s, random := newSimulation(t), rand.New(rand.NewPCG(seed, 2))
-			must(t, model.Run(seed, 300, model.Subject{
+			must.Do(t, model.Run(seed, 300, model.Subject{
 				Engine:  func() model.Engine { return s.db.Engine() },
 				Disturb: s.disturb,
 				Advance: func(d engine.Duration) {
@@ -145,7 +146,7 @@ func TestAKeyThatIsUsedWhileItIsSweptKeepsItsCount(t *testing.T) {
 	for _, kind := range engine.Kinds() {
 		t.Run(string(kind), func(t *testing.T) {
 			s := newSimulation(t)
-			must(t, s.db.Engine().SetLimits(ctx, []engine.Limit{oneASecond("p.only", kind)}))
+			must.Do(t, s.db.Engine().SetLimits(ctx, []engine.Limit{oneASecond("p.only", kind)}))
 			for round := range scale(60, 5000) {
 				var admitted, finished atomic.Int64
 				var racers sync.WaitGroup

@@ -16,6 +16,7 @@ import (
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/internal/node"
 	"github.com/sluice/sluice/internal/testenv"
+	"github.com/sluice/sluice/internal/testenv/must"
 )
 
 var ctx = context.Background()
@@ -28,23 +29,6 @@ func scale(short, long int) int {
 		return long
 	}
 	return short
-}
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-// eventually waits for what another process is bound to do.
-func eventually(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(2 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("gave up waiting until %s", what)
-		}
-	}
 }
 
 func key(value string) engine.Attrs { return engine.Attrs{{Name: "key", Value: value}} }
@@ -61,7 +45,7 @@ func set(limit, field, value string) engine.Edit {
 func usage(t *testing.T, l engine.Limiter, policy, value string) []engine.Verdict {
 	t.Helper()
 	explanation, err := l.Peek(ctx, request(policy, value))
-	must(t, err)
+	must.Do(t, err)
 	return explanation.Limits
 }
 
@@ -74,14 +58,14 @@ type site struct {
 func newSite(t *testing.T, policies string) *site {
 	dir := t.TempDir()
 	s := &site{t, dir, filepath.Join(dir, "policies.toml"), filepath.Join(dir, "sluice.db")}
-	must(t, os.WriteFile(s.policies, []byte(policies), 0o644))
+	must.Do(t, os.WriteFile(s.policies, []byte(policies), 0o644))
 	return s
 }
 
 func (s *site) open() *node.Node {
 	s.t.Helper()
 	n, err := node.Open(ctx, node.Options{Policies: s.policies, DB: s.db})
-	must(s.t, err)
+	must.Do(s.t, err)
 	s.t.Cleanup(func() { n.Close() })
 	return n
 }
@@ -89,7 +73,7 @@ func (s *site) open() *node.Node {
 func (s *site) read(path string) string {
 	s.t.Helper()
 	content, err := os.ReadFile(path)
-	must(s.t, err)
+	must.Do(s.t, err)
 	return string(content)
 }
 
@@ -142,13 +126,13 @@ var listening = regexp.MustCompile(`127\.0\.0\.1:[1-9][0-9]*\b`)
 func (s *site) serve() *server {
 	s.t.Helper()
 	log, err := os.Create(filepath.Join(s.dir, "serve.log"))
-	must(s.t, err)
+	must.Do(s.t, err)
 	defer log.Close()
 	srv := &server{cmd: s.command("sluice", "serve", "--listen", "127.0.0.1:0")}
 	srv.cmd.Stdout, srv.cmd.Stderr = log, log
-	must(s.t, srv.cmd.Start())
+	must.Do(s.t, srv.cmd.Start())
 	s.t.Cleanup(srv.kill)
-	eventually(s.t, "the server listens", func() bool {
+	testenv.Eventually(s.t, "the server listens", func() bool {
 		said := s.read(log.Name())
 		if strings.Contains(said, "sluice: ") {
 			s.t.Fatalf("the server did not start: %s", said)
@@ -157,7 +141,7 @@ func (s *site) serve() *server {
 		return listening.MatchString(said)
 	})
 	srv.Client, err = client.New(srv.url, client.Options{Token: token, Timeout: time.Minute})
-	must(s.t, err)
+	must.Do(s.t, err)
 	return srv
 }
 

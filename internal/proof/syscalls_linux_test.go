@@ -10,6 +10,7 @@ import (
 
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/internal/testenv"
+	"github.com/sluice/sluice/internal/testenv/must"
 )
 
 // traced runs a sluice command under strace, and returns the trace too.
@@ -20,7 +21,7 @@ func (s *site) traced(args string, options ...string) (out string, code int, tra
 	words := append([]string{testenv.Program(s.t, "strace"), "-f", "-qq", "-o", file, "-E", "GOMAXPROCS=8"}, options...)
 	out, code = s.run(append(words, strings.Fields("sluice "+args)...)...)
 	if strings.Contains(out, "strace: ") && strings.Contains(out, "Operation not permitted") {
-		s.t.Skipf("strace cannot trace here: %s", out)
+		testenv.Lacks(s.t, "strace cannot trace here: %s", out)
 	}
 	return out, code, s.read(file)
 }
@@ -70,8 +71,8 @@ func atEachStep(t *testing.T, prepare func(*site), args string, verify func(s *s
 			// A new file is written with some 30 calls that are all alike.
 			for nth := 1; ; nth += scale(1+nth/4*15, 1) {
 				site := newSite(t, countPolicies)
-				must(t, os.Remove(site.policies))
-				must(t, os.CopyFS(site.dir, os.DirFS(model.dir)))
+				must.Do(t, os.Remove(site.policies))
+				must.Do(t, os.CopyFS(site.dir, os.DirFS(model.dir)))
 				out, code, trace := site.traced(args, "-e", "trace="+call, "-e", fmt.Sprintf("inject=%s:%s:when=%d", call, fault, nth))
 				if code != -1 && !strings.Contains(trace, "(INJECTED)") {
 					break
@@ -102,7 +103,7 @@ func wantUsed(s *site, ok func(used int64) bool) {
 	if d, err := n.Take(ctx, request("count", "bob")); !d.Allowed {
 		s.t.Fatalf("afterwards a take gives %+v, %v", d, err)
 	}
-	must(s.t, n.Close())
+	must.Do(s.t, n.Close())
 }
 
 func TestFaultsWhileTheDatabaseIsCreated(t *testing.T) {
@@ -131,7 +132,7 @@ func TestFaultsDuringARestore(t *testing.T) {
 	}
 	atEachStep(t, prepare, "restore old.db", func(s *site, succeeded bool) {
 		kept, err := filepath.Glob(s.db + ".replaced-*")
-		must(s.t, err)
+		must.Do(s.t, err)
 		wantUsed(s, func(used int64) bool { return used == 1 && len(kept) == 1 || used == 2 && !succeeded })
 	})
 }
@@ -145,7 +146,7 @@ func TestFaultsBetweenThePoliciesFileAndItsRevision(t *testing.T) {
 		n := s.open()
 		defer n.Close()
 		history, err := n.History(ctx, engine.HistoryQuery{})
-		must(s.t, err)
+		must.Do(s.t, err)
 		row := usage(s.t, n, "count", "ann")[0]
 		if s.read(s.policies) != wantFile || row.Cap != wantCap || row.Used != 1 || history[0].Revision != wantRevision {
 			s.t.Fatalf("afterwards the file is %q, the key has %+v, and the history is %+v", s.read(s.policies), row.Usage, history)

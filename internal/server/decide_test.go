@@ -8,6 +8,7 @@ import (
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/internal/api"
 	"github.com/sluice/sluice/internal/server"
+	"github.com/sluice/sluice/internal/testenv/must"
 )
 
 const ann = `{"policy":"usage","attrs":{"agent":"ann"}}`
@@ -74,7 +75,7 @@ func TestMalformedInputNamesItsCause(t *testing.T) {
 func TestOneBadItemDoesNotSpoilABatch(t *testing.T) {
 	s := newSite(t, policies, server.Options{})
 	got := s.post("/v1/batch", `[7, `+ann+`, {"policy":"usage","cost":"1"}, `+ann+`, {"policy":"usage"}, `+ann+`, {"x":[{}]}]`).is(200)
-	results := must(engine.ParseResults([]byte(got.body), 7))
+	results := must.Get(engine.ParseResults([]byte(got.body), 7))
 	for i, r := range results {
 		if wantErr, wantAllowed := i%2 == 0, i == 1 || i == 3; (r.Err != nil) != wantErr || r.Decision.Allowed != wantAllowed {
 			t.Errorf("item %d: %+v", i, r)

@@ -8,11 +8,12 @@ import (
 
 	"github.com/sluice/sluice/internal/api"
 	"github.com/sluice/sluice/internal/server"
+	"github.com/sluice/sluice/internal/testenv/must"
 )
 
 func TestTheManualsCallsGiveItsAnswers(t *testing.T) {
-	manual := string(must(os.ReadFile("../../docs/http-api.md")))
-	s := newSite(t, string(must(os.ReadFile("../../policies.toml"))), server.Options{Tokens: tokens})
+	manual := string(must.Get(os.ReadFile("../../docs/http-api.md")))
+	s := newSite(t, string(must.Get(os.ReadFile("../../policies.toml"))), server.Options{Tokens: tokens})
 	examples := regexp.MustCompile(`(?m)^curl localhost:7070(\S+) .*-d '(.*)'\n# (.*)$`).FindAllStringSubmatch(manual, -1)
 	if len(examples) == 0 || len(examples) != strings.Count(manual, "\ncurl ") {
 		t.Fatalf("could read only %d examples", len(examples))

@@ -10,11 +10,12 @@ import (
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/internal/identity"
 	"github.com/sluice/sluice/internal/server"
+	"github.com/sluice/sluice/internal/testenv/must"
 )
 
 func authFrom(trusted ...string) server.ForwardAuth {
 	return server.ForwardAuth{
-		Identity: must(identity.ParseTrusted(trusted)),
+		Identity: must.Get(identity.ParseTrusted(trusted)),
 		Address:  []string{"client"},
 		Headers:  engine.Attrs{{Name: "agent", Value: "x-agent"}},
 	}
@@ -69,7 +70,7 @@ func TestForwardAuthLeavesAuthorizationToTheEndUser(t *testing.T) {
 
 func TestForwardAuthNames(t *testing.T) {
 	for header, cause := range map[string]string{"agent=X Agent": "not the name", "agent=": "not the name", "client=X-Real-IP": "address", "agent=sluice-token": "token"} {
-		auth := server.ForwardAuth{Address: []string{"client"}, Headers: must(engine.ParseAttrs(header))}
+		auth := server.ForwardAuth{Address: []string{"client"}, Headers: must.Get(engine.ParseAttrs(header))}
 		if err := auth.Validate(); err == nil || !strings.Contains(err.Error(), cause) {
 			t.Errorf("%s: %v", header, err)
 		}

@@ -10,6 +10,7 @@ import (
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/internal/node"
 	"github.com/sluice/sluice/internal/server"
+	"github.com/sluice/sluice/internal/testenv/must"
 )
 
 const policies = `
@@ -58,11 +59,11 @@ type site struct {
 func newSite(t *testing.T, text string, options server.Options) *site {
 	t.Helper()
 	s := &site{t: t, clock: new(engine.ManualClock)}
-	s.node = must(node.InMemory("policies.toml", []byte(text), s.clock))
+	s.node = must.Get(node.InMemory("policies.toml", []byte(text), s.clock))
 	if options.Service == nil {
 		options.Service = s.node
 	}
-	ln := must(net.Listen("tcp", "127.0.0.1:0"))
+	ln := must.Get(net.Listen("tcp", "127.0.0.1:0"))
 	s.server, s.url = server.Start(ln, server.Handler(options), server.Config{}), "http://"+ln.Addr().String()
 	t.Cleanup(func() {
 		if err := s.server.Stop(); err != nil {
@@ -70,13 +71,6 @@ func newSite(t *testing.T, text string, options server.Options) *site {
 		}
 	})
 	return s
-}
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
 }
 
 type reply struct {
@@ -90,7 +84,7 @@ var direct = &http.Transport{DisableKeepAlives: true}
 
 // newRequest takes headers as "Name: value".
 func newRequest(method, url, body string, headers ...string) *http.Request {
-	req := must(http.NewRequest(method, url, strings.NewReader(body)))
+	req := must.Get(http.NewRequest(method, url, strings.NewReader(body)))
 	for _, header := range headers {
 		name, value, _ := strings.Cut(header, ": ")
 		if req.Header.Add(name, value); name == "Host" {
@@ -110,7 +104,7 @@ func roundTrip(t *testing.T, via http.RoundTripper, req *http.Request) reply {
 	if resp.Header.Get("Content-Type") == "application/x-ndjson" { // it never ends
 		return reply{t, resp.StatusCode, resp.Header, ""}
 	}
-	return reply{t, resp.StatusCode, resp.Header, string(must(io.ReadAll(resp.Body)))}
+	return reply{t, resp.StatusCode, resp.Header, string(must.Get(io.ReadAll(resp.Body)))}
 }
 
 func (s *site) call(method, path, body string, headers ...string) reply {
@@ -129,7 +123,7 @@ func (s *site) get(path string, headers ...string) reply {
 }
 
 // admitted counts the calls that the limiter has let through.
-func (s *site) admitted() int64 { return must(s.node.Status(s.t.Context())).Total.Allowed }
+func (s *site) admitted() int64 { return must.Get(s.node.Status(s.t.Context())).Total.Allowed }
 
 func (r reply) is(status int, parts ...string) reply {
 	r.t.Helper()

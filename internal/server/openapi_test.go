@@ -19,6 +19,7 @@ import (
 	"github.com/sluice/sluice/internal/api"
 	"github.com/sluice/sluice/internal/node"
 	"github.com/sluice/sluice/internal/server"
+	"github.com/sluice/sluice/internal/testenv/must"
 )
 
 const openAPIFile = "../../docs/openapi.json"
@@ -26,25 +27,25 @@ const openAPIFile = "../../docs/openapi.json"
 var update = flag.Bool("update", false, "write docs/openapi.json anew")
 
 func TestTheOpenAPIFileIsCurrent(t *testing.T) {
-	want := append(must(json.MarshalIndent(describeAPI(), "", " ")), '\n')
+	want := append(must.Get(json.MarshalIndent(describeAPI(), "", " ")), '\n')
 	if *update {
-		must(0, os.WriteFile(openAPIFile, want, 0o644))
+		must.Get(0, os.WriteFile(openAPIFile, want, 0o644))
 	}
-	if !bytes.Equal(must(os.ReadFile(openAPIFile)), want) {
+	if !bytes.Equal(must.Get(os.ReadFile(openAPIFile)), want) {
 		t.Error("the API has changed: run go test ./internal/server -run OpenAPI -update")
 	}
 }
 
 func TestTheServerKeepsToTheOpenAPIFile(t *testing.T) {
-	doc := must(openapi3.NewLoader().LoadFromFile(openAPIFile))
+	doc := must.Get(openapi3.NewLoader().LoadFromFile(openAPIFile))
 	doc.Servers = nil
 	for _, schema := range doc.Components.Schemas {
 		schema.Value.AdditionalProperties.Has = new(false)
 	}
-	router := must(legacy.NewRouter(doc)) // which validates the document too
+	router := must.Get(legacy.NewRouter(doc)) // which validates the document too
 
 	options := node.Options{Policies: filepath.Join(t.TempDir(), "policies.toml"), DB: filepath.Join(t.TempDir(), "sluice.db")}
-	n := must(node.Open(t.Context(), must(options, os.WriteFile(options.Policies, []byte(policies), 0o600))))
+	n := must.Get(node.Open(t.Context(), must.Get(options, os.WriteFile(options.Policies, []byte(policies), 0o600))))
 	defer n.Close()
 	metrics := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "up 1") })
 	s := newSite(t, policies, server.Options{Service: n, Tokens: tokens, Auth: authFrom("127.0.0.1"), Metrics: metrics})

@@ -19,11 +19,12 @@ import (
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/internal/server"
 	"github.com/sluice/sluice/internal/testenv"
+	"github.com/sluice/sluice/internal/testenv/must"
 )
 
 // documented returns the manual's example in that language.
 func documented(t *testing.T, language string) string {
-	_, rest, found := strings.Cut(string(must(os.ReadFile("../../docs/forward-auth.md"))), "```"+language+"\n")
+	_, rest, found := strings.Cut(string(must.Get(os.ReadFile("../../docs/forward-auth.md"))), "```"+language+"\n")
 	if !found {
 		t.Fatalf("the manual has no %s example", language)
 	}
@@ -33,7 +34,7 @@ func documented(t *testing.T, language string) string {
 
 func writeFile(dir, name, text string) string {
 	path := filepath.Join(dir, name)
-	return must(path, os.WriteFile(path, []byte(text), 0o600))
+	return must.Get(path, os.WriteFile(path, []byte(text), 0o600))
 }
 
 func TestDocumentedNginx(t *testing.T) {
@@ -57,12 +58,8 @@ func TestDocumentedCaddy(t *testing.T) {
 	})
 }
 
-// Debian has no Traefik, so this one may be skipped wherever it runs.
 func TestDocumentedTraefik(t *testing.T) {
-	program, err := exec.LookPath("traefik")
-	if err != nil {
-		t.Skip("traefik is not installed")
-	}
+	program := testenv.Program(t, "traefik")
 	testProxy(t, "yaml", 500, func(dir, example, address string) *exec.Cmd {
 		return exec.Command(program, "--global.checkNewVersion=false", "--global.sendAnonymousUsage=false",
 			"--entryPoints.web.address="+address, "--providers.file.filename="+writeFile(dir, "routes.yaml", example))
@@ -73,13 +70,13 @@ func testProxy(t *testing.T, language string, statusWhenDown int, command func(d
 	for name, tokens := range map[string]server.Tokens{"open": {}, "tokens": {Caller: []string{"CALLER_TOKEN"}}} {
 		t.Run(name, func(t *testing.T) {
 			s := newSite(t, documented(t, "toml"), server.Options{Auth: authFrom("127.0.0.1"), Tokens: tokens})
-			must(s.node.Edit(t.Context(), engine.Edit{Op: engine.EditSet, Limit: "web.per-client", Fields: must(engine.ParseAttrs("cap=3"))}))
+			must.Get(s.node.Edit(t.Context(), engine.Edit{Op: engine.EditSet, Limit: "web.per-client", Fields: must.Get(engine.ParseAttrs("cap=3"))}))
 			var reached atomic.Int64
 			app := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 				if reached.Add(1); r.URL.Path == "/private" {
 					w.WriteHeader(http.StatusForbidden)
 				}
-				fmt.Fprintf(w, "app got [%s] with token [%s]", must(io.ReadAll(r.Body)), r.Header.Get("Sluice-Token"))
+				fmt.Fprintf(w, "app got [%s] with token [%s]", must.Get(io.ReadAll(r.Body)), r.Header.Get("Sluice-Token"))
 			}))
 			defer app.Close()
 			example := strings.NewReplacer("127.0.0.1:7070", strings.TrimPrefix(s.url, "http://"), "127.0.0.1:3000", app.Listener.Addr().String()).
@@ -117,9 +114,7 @@ func testProxy(t *testing.T, language string, statusWhenDown int, command func(d
 
 // startProxy runs a proxy on a free port, and waits until it has read its routes.
 func startProxy(t *testing.T, command func(dir, address string) *exec.Cmd) string {
-	ln := must(net.Listen("tcp", "127.0.0.1:0"))
-	address, dir := ln.Addr().String(), t.TempDir()
-	ln.Close()
+	address, dir := testenv.FreeAddress(t), t.TempDir()
 	cmd := command(dir, address)
 	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = dir, []string{"HOME=" + dir}, t.Output(), t.Output()
 	if err := cmd.Start(); err != nil {

@@ -17,6 +17,7 @@ import (
 	"github.com/sluice/sluice/internal/api"
 	"github.com/sluice/sluice/internal/node"
 	"github.com/sluice/sluice/internal/server"
+	"github.com/sluice/sluice/internal/testenv/must"
 )
 
 // pipes is a listener without buffers or sockets, so that it can run on virtual time.
@@ -49,13 +50,13 @@ func (p *pipes) Close() error {
 func (p *pipes) send(text string) net.Conn {
 	ours, theirs := net.Pipe()
 	p.conns <- theirs
-	must(io.WriteString(ours, text))
+	must.Get(io.WriteString(ours, text))
 	return ours
 }
 
 func onVirtualTime(t *testing.T, test func(*testing.T, *node.Node, *pipes, *server.Server)) {
 	synctest.Test(t, func(t *testing.T) {
-		n := must(node.InMemory("policies.toml", []byte(policies), new(engine.ManualClock)))
+		n := must.Get(node.InMemory("policies.toml", []byte(policies), new(engine.ManualClock)))
 		ln := &pipes{make(chan net.Conn), make(chan struct{})}
 		s := server.Start(ln, server.Handler(server.Options{Service: n, Control: true}), server.Config{})
 		test(t, n, ln, s)
@@ -80,7 +81,7 @@ func TestSlowAndIdleConnectionsAreClosed(t *testing.T) {
 	} {
 		onVirtualTime(t, func(t *testing.T, _ *node.Node, ln *pipes, _ *server.Server) {
 			start := time.Now()
-			answer := string(must(io.ReadAll(ln.send(c.sent))))
+			answer := string(must.Get(io.ReadAll(ln.send(c.sent))))
 			if took := time.Since(start).Truncate(time.Second); took != c.after || !strings.Contains(answer, c.answer) {
 				t.Errorf("%s: closed after %v with %q", c.name, took, answer)
 			}
@@ -97,8 +98,8 @@ func TestStopFinishesTheCallsInFlight(t *testing.T) {
 		start, stopped := time.Now(), make(chan error)
 		go func() { stopped <- s.Stop() }()
 		<-s.Done()
-		must(io.WriteString(call, ann))
-		if answer := string(must(io.ReadAll(call))); !strings.Contains(answer, `"allowed":true`) {
+		must.Get(io.WriteString(call, ann))
+		if answer := string(must.Get(io.ReadAll(call))); !strings.Contains(answer, `"allowed":true`) {
 			t.Errorf("the call in flight got %q", answer)
 		}
 		if err := <-stopped; err != nil || time.Since(start) > time.Second {
@@ -109,10 +110,10 @@ func TestStopFinishesTheCallsInFlight(t *testing.T) {
 
 func openTail(ln *pipes, query string) (next func() api.TailLine, conn net.Conn) {
 	conn = ln.send("GET /v1/tail" + query + " HTTP/1.1\r\nHost: localhost\r\n\r\n")
-	lines := json.NewDecoder(must(http.ReadResponse(bufio.NewReader(conn), nil)).Body) //nolint:bodyclose // the caller closes conn
+	lines := json.NewDecoder(must.Get(http.ReadResponse(bufio.NewReader(conn), nil)).Body) //nolint:bodyclose // the caller closes conn
 	return func() api.TailLine {
 		line := new(api.TailLine)
-		return *must(line, lines.Decode(line))
+		return *must.Get(line, lines.Decode(line))
 	}, conn
 }
 
@@ -122,11 +123,11 @@ func request(agent string) engine.Request {
 
 func TestTailStreamsWhatMatches(t *testing.T) {
 	onVirtualTime(t, func(t *testing.T, n *node.Node, ln *pipes, _ *server.Server) {
-		must(n.Batch(t.Context(), slices.Repeat([]engine.Request{request("ann")}, 3))) // before the tail
+		must.Get(n.Batch(t.Context(), slices.Repeat([]engine.Request{request("ann")}, 3))) // before the tail
 		next, conn := openTail(ln, "?policy=usage&match=agent%3Dann&denied=true")
 		defer conn.Close()
 		time.Sleep(time.Hour) // far past every timeout
-		must(n.Batch(t.Context(), []engine.Request{request("bob"), request("bob"), request("bob"), request("ann")}))
+		must.Get(n.Batch(t.Context(), []engine.Request{request("bob"), request("bob"), request("bob"), request("ann")}))
 		if line := next(); line.Seq != 7 || line.Attrs.Get("agent") != "ann" || line.Decision.Allowed {
 			t.Errorf("got %+v", line.Event)
 		}
@@ -137,14 +138,14 @@ func TestASlowReaderLosesLinesAndIsToldSo(t *testing.T) {
 	onVirtualTime(t, func(t *testing.T, n *node.Node, ln *pipes, _ *server.Server) {
 		next, conn := openTail(ln, "?match=agent%3Dann")
 		defer conn.Close()
-		must(n.Take(t.Context(), request("ann")))
+		must.Get(n.Take(t.Context(), request("ann")))
 		time.Sleep(time.Second) // the server is now stuck writing that line
 		flood := make([]engine.Request, engine.MaxBatch)
 		for i := range flood {
 			flood[i] = request(fmt.Sprintf("%1000d", i))
 		}
-		for must(n.Events(t.Context(), engine.EventQuery{From: 2, Count: 1})).Lost == 0 {
-			must(n.Batch(t.Context(), flood))
+		for must.Get(n.Events(t.Context(), engine.EventQuery{From: 2, Count: 1})).Lost == 0 {
+			must.Get(n.Batch(t.Context(), flood))
 		}
 		if first, second := next(), next(); first.Seq != 1 || second.Event != nil || second.Lost == 0 {
 			t.Errorf("got %+v and %+v", first, second)

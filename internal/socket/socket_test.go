@@ -10,26 +10,22 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-)
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+	"github.com/sluice/sluice/internal/testenv"
+	"github.com/sluice/sluice/internal/testenv/must"
+)
 
 func newDB(t *testing.T, path string) string {
 	path = filepath.Join(t.TempDir(), path)
-	check(t, os.MkdirAll(filepath.Dir(path), 0o755))
-	check(t, os.WriteFile(path, nil, 0o600))
+	must.Do(t, os.MkdirAll(filepath.Dir(path), 0o755))
+	must.Do(t, os.WriteFile(path, nil, 0o600))
 	return path
 }
 
 func listen(t *testing.T, db string) net.Listener {
 	t.Helper()
 	ln, err := Listen(db)
-	check(t, err)
+	must.Do(t, err)
 	t.Cleanup(func() { ln.Close() })
 	return ln
 }
@@ -47,8 +43,8 @@ func TestEverySpellingOfTheDatabaseFindsTheSocket(t *testing.T) {
 	for _, path := range []string{"sluice.db", filepath.Join(long, long, long, "sluice.db"), filepath.Join(long, strings.Repeat("f", 255))} {
 		db, elsewhere := newDB(t, path), t.TempDir()
 		t.Setenv("TMPDIR", filepath.Dir(db))
-		check(t, os.Symlink(db, filepath.Join(elsewhere, "file")))
-		check(t, os.Symlink(filepath.Dir(db), filepath.Join(elsewhere, "dir")))
+		must.Do(t, os.Symlink(db, filepath.Join(elsewhere, "file")))
+		must.Do(t, os.Symlink(filepath.Dir(db), filepath.Join(elsewhere, "dir")))
 		t.Chdir(filepath.Join(elsewhere, "dir"))
 		ln := listen(t, filepath.Base(db))
 		name := filepath.Base(db)
@@ -56,12 +52,12 @@ func TestEverySpellingOfTheDatabaseFindsTheSocket(t *testing.T) {
 			if got := Beside(spelling); got != Beside(db) {
 				t.Errorf("%.60s leads to %.60s", spelling, got)
 			}
-			check(t, reach(t, spelling))
+			must.Do(t, reach(t, spelling))
 		}
 		if info, err := os.Stat(Beside(db)); err != nil || info.Mode() != fs.ModeSocket|0o600 {
 			t.Errorf("mode %v, %v", info.Mode(), err)
 		}
-		check(t, ln.Close())
+		must.Do(t, ln.Close())
 		if left, _ := os.ReadDir(filepath.Dir(db)); len(left) != 1 {
 			t.Errorf("left behind: %v", left)
 		}
@@ -70,15 +66,15 @@ func TestEverySpellingOfTheDatabaseFindsTheSocket(t *testing.T) {
 
 func TestAStaleSocketIsReplacedAndAFileIsNot(t *testing.T) {
 	db := newDB(t, "sluice.db")
-	check(t, listen(t, db).(*listener).Listener.Close()) // as a crash would
+	must.Do(t, listen(t, db).(*listener).Listener.Close()) // as a crash would
 	if reach(t, db) == nil {
 		t.Fatal("the socket is not stale")
 	}
 	ln := listen(t, db)
-	check(t, reach(t, db))
-	check(t, ln.Close())
+	must.Do(t, reach(t, db))
+	must.Do(t, ln.Close())
 
-	check(t, os.WriteFile(Beside(db), []byte("notes"), 0o600))
+	must.Do(t, os.WriteFile(Beside(db), []byte("notes"), 0o600))
 	_, err := Listen(db)
 	ln.Close() // a second Close must not remove what is there now
 	if text, _ := os.ReadFile(Beside(db)); err == nil || string(text) != "notes" {
@@ -88,17 +84,17 @@ func TestAStaleSocketIsReplacedAndAFileIsNot(t *testing.T) {
 
 func TestTheSocketBelongsToTheDatabasesOwner(t *testing.T) {
 	if os.Geteuid() != 0 {
-		t.Skip("only root can give files away")
+		testenv.Lacks(t, "only root can give files away")
 	}
 	const service, stranger = 4001, 4002
 	db := newDB(t, "sluice.db")
-	check(t, os.Chown(db, service, -1))
+	must.Do(t, os.Chown(db, service, -1))
 	listen(t, db)
 	if info, err := os.Stat(Beside(db)); err != nil || owner(info) != service {
 		t.Errorf("owner %d, %v", owner(info), err)
 	}
-	check(t, reach(t, db))
-	check(t, os.Chown(Beside(db), stranger, -1))
+	must.Do(t, reach(t, db))
+	must.Do(t, os.Chown(Beside(db), stranger, -1))
 	if err := Check(db); !errors.Is(err, fs.ErrPermission) {
 		t.Errorf("a stranger's socket: %v", err)
 	}

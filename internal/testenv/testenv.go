@@ -3,26 +3,55 @@ package testenv
 
 import (
 	"fmt"
+	"net"
 	"os"
 	"os/exec"
 	"strings"
 	"sync"
 	"testing"
+	"time"
+
+	"github.com/sluice/sluice/internal/testenv/must"
 )
 
-// Program returns the path of an outside program. Without it the test is
-// skipped, or fails if SLUICE_TEST_NO_SKIP is set.
+// Lacks skips a test for want of something on this machine, or fails it if
+// SLUICE_TEST_NO_SKIP is set.
+func Lacks(t testing.TB, format string, args ...any) {
+	t.Helper()
+	if os.Getenv("SLUICE_TEST_NO_SKIP") != "" {
+		t.Fatalf(format, args...)
+	}
+	t.Skipf(format, args...)
+}
+
+// Program returns the path of an outside program, or reports that the machine [Lacks] it.
 func Program(t testing.TB, name string) string {
 	t.Helper()
 	path, err := exec.LookPath(name)
-	switch {
-	case err == nil:
-	case os.Getenv("SLUICE_TEST_NO_SKIP") != "":
-		t.Fatalf("%s is not installed", name)
-	default:
-		t.Skipf("%s is not installed", name)
+	if err != nil {
+		Lacks(t, "%s is not installed", name)
 	}
 	return path
+}
+
+// FreeAddress returns a loopback address for a program that cannot be given port 0.
+func FreeAddress(t testing.TB) string {
+	t.Helper()
+	ln, err := net.Listen("tcp", "127.0.0.1:0")
+	must.Do(t, err)
+	defer ln.Close()
+	return ln.Addr().String()
+}
+
+// Eventually waits for something that gives no signal when it happens.
+func Eventually(t testing.TB, what string, holds func() bool) {
+	t.Helper()
+	const patience, pause = 90 * time.Second, 5 * time.Millisecond
+	for deadline := time.Now().Add(patience); !holds(); time.Sleep(pause) {
+		if time.Now().After(deadline) {
+			t.Fatalf("gave up waiting until %s", what)
+		}
+	}
 }
 
 // Long reports whether SLUICE_TEST_LONG asks for the long runs.
