@@ -60,7 +60,8 @@ func (m *meter) isFor(l Limit) bool {
 // define gives the meter new numbers from the moment at.
 func (m *meter) define(l Limit, retired bool, at moment) {
 	isNew := m.limit.Name == ""
-	if !isNew && (retired != m.retired || m.spec.pace(&l.Numbers) != m.spec.pace(&m.limit.Numbers)) {
+	// What was taken under a larger burst takes longer to refill than the new one would.
+	if !isNew && (retired != m.retired || m.spec.pace(&l.Numbers) != m.spec.pace(&m.limit.Numbers) || l.Burst != m.limit.Burst) {
 		m.past = append(m.past, era{at, m.limit.Numbers, m.retired})
 	}
 	l.Per, l.Overrides = m.per, nil

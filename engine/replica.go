@@ -233,10 +233,18 @@ func (r *Replica) RuleChanges() []byte {
 	return log
 }
 
+// ForgetPast drops the earlier numbers and removed limits that no use is left
+// under, which shortens lifetimes. It reports whether there were any.
+func (r *Replica) ForgetPast() bool {
+	before := r.rules.Load()
+	r.Sweep(rulesPart)
+	return r.rules.Load() != before
+}
+
 // RulesLog returns the shortest log that gives the limits, overrides and notes.
 func (r *Replica) RulesLog() (log []byte) {
-	for part := range Parts {
-		r.Sweep(part)
+	for shard := range shardCount {
+		r.Sweep(shard)
 	}
 	r.locked(0, func() { log = appendRules(nil, r.rules.Load()) })
 	for shard := range shardCount {

@@ -2,7 +2,6 @@ package engine
 
 import (
 	"cmp"
-	"slices"
 	"strings"
 )
 
@@ -18,7 +17,11 @@ type slots struct {
 	// No lease was renewed before firstRenewal, and no shortened one ends before
 	// firstEnd. They spare most calls a look at every lease.
 	firstRenewal, firstEnd Time
+	// queue spares the other calls too, once there are many leases.
+	queue *leaseQueue
 }
+
+const manyLeases = 32
 
 type lease struct {
 	since, renewed Time
@@ -33,22 +36,22 @@ func (l lease) end(length Duration) Time {
 
 func (s *slots) put(id string, l lease) {
 	if s.held == nil {
-		*s = slots{map[string]lease{}, never, never}
+		*s = slots{held: map[string]lease{}, firstRenewal: never, firstEnd: never}
 	}
 	s.held[id] = l
 	s.firstRenewal, s.firstEnd = min(s.firstRenewal, l.renewed), min(s.firstEnd, l.end(maxDuration))
+	if s.queue == nil {
+		return
+	}
+	// A queue of mostly stale entries is dropped, and built anew when a lease next ends.
+	if s.queue.push(id, l); s.queue.size() > 4*len(s.held) {
+		s.queue = nil
+	}
 }
 
 func (s *slots) settle(p pace, now Time) bool {
 	if now >= min(s.firstRenewal.Add(p.length), s.firstEnd) {
-		s.firstRenewal, s.firstEnd = never, never
-		for id, l := range s.held {
-			if now >= l.end(p.length) {
-				delete(s.held, id)
-			} else {
-				s.put(id, l)
-			}
-		}
+		s.dropEnded(p.length, now)
 	}
 	if len(s.held) == 0 {
 		*s = slots{}
@@ -56,16 +59,41 @@ func (s *slots) settle(p pace, now Time) bool {
 	return s.held != nil
 }
 
+func (s *slots) dropEnded(length Duration, now Time) {
+	if q := s.queue; q != nil {
+		check := func(id string) {
+			if now >= s.held[id].end(length) {
+				delete(s.held, id)
+			}
+		}
+		s.firstRenewal, s.firstEnd = q.renewals.popDue(length, now, check), q.ends.popDue(0, now, check)
+		return
+	}
+	if s.firstRenewal, s.firstEnd = never, never; len(s.held) > manyLeases {
+		s.queue = new(leaseQueue)
+	}
+	for id, l := range s.held {
+		if now >= l.end(length) {
+			delete(s.held, id)
+		} else {
+			s.put(id, l)
+		}
+	}
+}
+
 func (s *slots) oldest() Time { return s.firstRenewal }
 func (s *slots) used() int64  { return int64(len(s.held)) }
 
 func (s *slots) fallsTo(target int64, p pace) Time {
-	ends := make([]Time, 0, len(s.held))
-	for _, l := range s.held {
-		ends = append(ends, l.end(p.length))
+	// The lease in question is nearly always the first or the last to end.
+	nearest := topOf[Time]{n: int(s.used() - target), compare: cmp.Compare[Time]}
+	if target == 0 {
+		nearest = topOf[Time]{n: 1, compare: func(a, b Time) int { return cmp.Compare(b, a) }}
 	}
-	slices.Sort(ends)
-	return ends[s.used()-target-1]
+	for _, l := range s.held {
+		nearest.offer(l.end(p.length))
+	}
+	return nearest.sorted()[nearest.n-1]
 }
 
 // add renews the lease if it is held already.
@@ -77,11 +105,16 @@ func (s *slots) add(c *charge) int64 {
 func (s *slots) giveBack(c *charge) { delete(s.held, c.id) }
 
 func (s *slots) describe(row *Usage, p pace, now Time) {
+	oldest := topOf[Lease]{n: maxShown, compare: func(a, b Lease) int {
+		if a.Age != b.Age {
+			return cmp.Compare(b.Age, a.Age)
+		}
+		return strings.Compare(a.ID, b.ID)
+	}}
 	for id, l := range s.held {
-		row.Leases = append(row.Leases, Lease{id, max(now.Sub(l.since), 0), l.end(p.length).Sub(now), l.note})
+		oldest.offer(Lease{id, max(now.Sub(l.since), 0), l.end(p.length).Sub(now), l.note})
 	}
-	slices.SortFunc(row.Leases, func(a, b Lease) int { return cmp.Or(cmp.Compare(b.Age, a.Age), cmp.Compare(a.ID, b.ID)) })
-	row.Leases = row.Leases[:min(len(row.Leases), maxShown)]
+	row.Leases = oldest.sorted()
 }
 
 func (s *slots) encode(buf []byte) []byte {

@@ -183,3 +183,18 @@ func TestABadItemDoesNotSpoilABatch(t *testing.T) {
 		t.Errorf("an oversized batch: %v", err)
 	}
 }
+
+func TestARemovedBucketOutlivesASmallerBurst(t *testing.T) {
+	wide := limit(engine.Bucket, 1)
+	wide.Burst = 100
+	e, clock := start(t, wide)
+	allowed(t, e, call("k", 100))
+	must(t, e.SetLimits(t.Context(), []engine.Limit{limit(engine.Bucket, 1)}))
+	must(t, e.SetLimits(t.Context(), nil))
+	clock.Advance(5 * engine.Minute)
+	sweep(e)
+	must(t, e.SetLimits(t.Context(), []engine.Limit{wide}))
+	if got := allowed(t, e, call("k", 1)).Remaining.N; got != 4 {
+		t.Errorf("remaining %d after five minutes' refill and one call, want 4", got)
+	}
+}
