@@ -54,6 +54,12 @@ func TestPasswordsStayOutOfOutput(t *testing.T) {
 			}
 		}
 	}
+	for _, start := range []string{"redis:/", " redis://", `"redis://`, "redis+sentinel://", "redis:"} {
+		out, err := exec.Command(testenv.Binary(t), "status", "--policies", file, "--db", start+":hunter2@"+server.address()).CombinedOutput()
+		if bytes.Contains(out, []byte("hunter")) || (err == nil) != (start == " redis://") {
+			t.Errorf("a URL that starts with %q: %v\n%s", start, err, out)
+		}
+	}
 }
 
 func TestServiceResumesAfterTheStoreRestarts(t *testing.T) {

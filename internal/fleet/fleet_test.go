@@ -143,10 +143,11 @@ func TestOneSetOfLimits(t *testing.T) {
 	first := openNode(t, url)
 	otherText := strings.Replace(policies, "cap = 100", "cap = 7", 1)
 	otherFile := policiesFile(t, otherText)
-	second := openWith(t, node.Options{DB: url, Policies: otherFile})
+	var warned string
+	second := openWith(t, node.Options{DB: url, Policies: otherFile, Warn: func(message string) { warned = message }})
 
 	status, err := second.Status(ctx)
-	if must(t, err); status.Limits[0].Cap != 100 || !strings.Contains(status.PoliciesError, "cap 100 → 7") || status.Node == "" {
+	if must(t, err); status.Limits[0].Cap != 100 || !strings.Contains(status.PoliciesError, "cap 100 → 7") || warned != status.PoliciesError || status.Node == "" {
 		t.Fatalf("a node with another file must follow the store and say so: %+v", status)
 	}
 	_, err = second.Edit(ctx, engine.Edit{Op: engine.EditReplace, Text: otherText})

@@ -100,6 +100,12 @@ type news struct {
 	log   log
 }
 
+// changesState is false for a tail that only begins or ends reservations.
+func (n news) changesState() bool {
+	payloads, _, _ := n.log.frames() // a damaged one is reported when it is loaded
+	return n.whole || len(payloads) > 0
+}
+
 func newSwap(reservation log, keys int) swap {
 	room := make([]string, 2+5*keys)
 	return swap{keys: room[:0:keys], args: append(room[keys:keys], strconv.Itoa(keys), string(reservation))}

@@ -63,13 +63,17 @@ func readPlacement(r *engine.Replica) (p placement) {
 func newLayout(c *conn, r *engine.Replica) *layout {
 	l, placed := &layout{c.prefix, c.cluster, map[int64]*meter{}, map[string]*meter{}}, readPlacement(r)
 	for _, m := range r.Meters() {
-		identity := xxh3.HashString(strings.Join(append([]string{m.Limit.Name, string(m.Limit.Kind)}, m.Limit.Per...), " "))
-		l.meters[m.ID] = &meter{m, strconv.FormatInt(m.ID, 10) + "." + strconv.FormatUint(identity&0xffff, 16), placed[m.ID]}
+		l.meters[m.ID] = &meter{m, labelOf(m), placed[m.ID]}
 		if !m.Retired {
 			l.byName[m.Limit.Name] = l.meters[m.ID]
 		}
 	}
 	return l
+}
+
+func labelOf(m engine.Meter) string {
+	identity := xxh3.HashString(strings.Join(append([]string{m.Limit.Name, string(m.Limit.Kind)}, m.Limit.Per...), " "))
+	return strconv.FormatInt(m.ID, 10) + "." + strconv.FormatUint(identity&0xffff, 16)
 }
 
 // tagOf returns the tag of a cell of usage. It is the same for all keys of one request.

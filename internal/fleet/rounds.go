@@ -63,49 +63,6 @@ func (s *Store) do(tasks ...*task) {
 	done.Wait()
 }
 
-// inbox has a lock of its own, so that callers never wait for a round to be decided.
-type inbox struct {
-	mu     sync.Mutex
-	tasks  []*task
-	closed bool
-	// wake tells a sender to look for work.
-	wake chan struct{}
-}
-
-func (in *inbox) put(tasks []*task) bool {
-	in.mu.Lock()
-	defer in.mu.Unlock()
-	if !in.closed {
-		in.tasks = append(in.tasks, tasks...)
-		in.signal()
-	}
-	return !in.closed
-}
-
-func (in *inbox) signal() {
-	select {
-	case in.wake <- struct{}{}:
-	default:
-	}
-}
-
-// moveTo appends the new tasks to a queue.
-func (in *inbox) moveTo(queue []*task) (_ []*task, closed bool) {
-	in.mu.Lock()
-	defer in.mu.Unlock()
-	queue = append(queue, in.tasks...)
-	clear(in.tasks)
-	in.tasks = in.tasks[:0]
-	return queue, in.closed
-}
-
-func (in *inbox) close() {
-	in.mu.Lock()
-	defer in.mu.Unlock()
-	in.closed = true
-	in.signal()
-}
-
 var errClosed = engine.Errorf(engine.ErrUnavailable, "the limiter is closed")
 
 func (t *task) finish(err error) {
@@ -292,6 +249,8 @@ func (s *Store) settle(g *group, sw *swap, again []*task) []*task {
 	newer, err := sw.newer, sw.err
 	// Without an answer the swap may or may not have happened, so it is never repeated.
 	lost := err != nil
+	// Reservations are writes too, but counting them would keep them going for ever.
+	beaten := slices.ContainsFunc(newer, news.changesState)
 	for i, c := range g.cells {
 		switch {
 		case lost:
@@ -311,9 +270,10 @@ func (s *Store) settle(g *group, sw *swap, again []*task) []*task {
 	for _, t := range g.tasks {
 		if err != nil || t.run == nil || t.ran && newer == nil {
 			t.finish(s.conn.trouble(err))
-		} else {
+			continue
+		}
+		if again = append(again, t); beaten {
 			t.conflicts++
-			again = append(again, t)
 		}
 	}
 	return again

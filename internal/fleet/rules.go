@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -32,6 +33,10 @@ func (s *Store) swapRules(known log, w write) ([]news, error) {
 
 // Refresh brings the rules up to date, as the basis of the next Apply.
 func (s *Store) Refresh(context.Context) error {
+	// Changes wait for each other, so each must not wait for a silent store too.
+	if trouble := s.trouble.Load(); trouble != nil {
+		return *trouble
+	}
 	s.rulesMu.Lock()
 	defer s.rulesMu.Unlock()
 	err := s.followRules()
@@ -96,20 +101,40 @@ func (s *Store) Apply(ctx context.Context, u engine.Update) (keysReset int, err 
 			return 0, err
 		}
 	}
+	// Decisions wait for the end of a trial, so it can neither be refused nor wait for a scan.
+	if u.Since != 0 {
+		_, err := s.publish(u)
+		return 0, err
+	}
 	if err := s.checkMoves(ctx, u.Limits); err != nil {
 		return 0, err
 	}
 	prolonged, err := s.publish(u)
-	if err == nil {
-		err = s.prolong(ctx, prolonged)
+	if err != nil {
+		return 0, err
 	}
-	if err == nil && release != "" {
+	if err := s.prolong(ctx, prolonged); err != nil {
+		return 0, fmt.Errorf("the change is in force, but keys may expire early unless a running node prolongs them: %w", err)
+	}
+	if release != "" {
 		_, err = s.Release(ctx, release)
 	}
 	if err != nil || reset == nil {
 		return 0, err
 	}
 	return s.reset(ctx, *reset)
+}
+
+// KeepPast is set while limits may go back to earlier numbers by themselves.
+// Keys then live long enough for those, even if no node is running by then.
+func (s *Store) KeepPast(keep bool) { s.keepPast.Store(keep) }
+
+// forgetPast lets keys expire sooner once a limit has been shorter for long
+// enough. It is for the holder of both locks.
+func (s *Store) forgetPast() {
+	if !s.keepPast.Load() && s.replica.ForgetPast() {
+		s.rulesChanged(nil)
+	}
 }
 
 // publish holds up this node's decisions for its one round trip, so that none
@@ -122,6 +147,7 @@ func (s *Store) publish(u engine.Update) ([]engine.Scope, error) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.forgetPast()
 	before := s.replica.Meters()
 	if _, err := s.replica.Apply(context.Background(), u); err != nil {
 		return nil, err
@@ -162,12 +188,12 @@ func (s *Store) checkMoves(ctx context.Context, limits []engine.Limit) error {
 	if !s.cluster || limits == nil {
 		return nil
 	}
-	meters, existing := make([]engine.Meter, len(limits)), s.replica.Meters()
+	meters, existing, retired := make([]engine.Meter, len(limits)), s.replica.Meters(), map[int64]bool{}
 	for i, l := range limits {
 		meters[i] = engine.Meter{ID: int64(-1 - i), Limit: l}
 		for _, m := range existing {
 			if m.Limit.Name == l.Name && m.Limit.Kind == l.Kind && slices.Equal(m.Limit.Per, l.Per) {
-				meters[i].ID = m.ID
+				meters[i].ID, retired[m.ID] = m.ID, m.Retired
 			}
 		}
 	}
@@ -182,7 +208,9 @@ func (s *Store) checkMoves(ctx context.Context, limits []engine.Limit) error {
 		if err != nil {
 			return err
 		}
-		if inUse > 0 {
+		if inUse > 0 && retired[m.ID] {
+			return engine.Errorf(engine.ErrConflict, "nothing was changed: on a cluster this would bring back %d keys of %s in other hash slots, and lose their usage. Repeat it once that has run out", inUse, m.Limit.Name)
+		} else if inUse > 0 {
 			return engine.Errorf(engine.ErrConflict, "nothing was changed: on a cluster this would move the %d keys that %s has in use to other hash slots, and lose their usage. "+
 				"Give the new limit the attributes that the policy's limits share, put it in a policy of its own, or first run: sluice reset %[2]s --all", inUse, m.Limit.Name)
 		}

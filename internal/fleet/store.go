@@ -33,6 +33,9 @@ type Options struct {
 	Sync time.Duration
 	// MaxKeys bounds the node's cache. The store's own maxmemory bounds the keys.
 	MaxKeys int
+	// Stays is set for a process that keeps running. It never waits for the
+	// scan of a large store, but answers with what it knows so far.
+	Stays bool
 	// Clock replaces the store's clock, for tests.
 	Clock  engine.Clock
 	Log    *slog.Logger
@@ -65,8 +68,8 @@ type Store struct {
 	ids               []engine.Cell
 	scratch           []byte
 
-	inbox    inbox
-	surveyed survey
+	inbox   inbox
+	surveys surveys
 	// trouble is set while the store does not answer, or is unfit.
 	trouble    atomic.Pointer[error]
 	storeBytes atomic.Int64
@@ -78,6 +81,7 @@ type Store struct {
 	closing         atomic.Bool
 	hurry           chan struct{}
 	prolongedHere   atomic.Bool
+	keepPast        atomic.Bool
 	chores, workers sync.WaitGroup
 }
 
@@ -134,6 +138,11 @@ func (s *Store) check(ctx context.Context, vet bool) error {
 	}
 	s.rulesMu.Lock()
 	defer s.rulesMu.Unlock()
+	if vet {
+		s.mu.Lock()
+		s.forgetPast()
+		s.mu.Unlock()
+	}
 	return s.followRules()
 }
 

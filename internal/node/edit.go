@@ -9,7 +9,6 @@ import (
 
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/internal/policy"
-	"github.com/sluice/sluice/internal/traffic"
 )
 
 // Edit changes the limits, in the file or as a trial.
@@ -89,47 +88,4 @@ func (s state) checkConflict(edit engine.Edit) error {
 		return engine.Errorf(engine.ErrConflict, "%s was changed in revision %d, after you looked at revision %d: look again, then repeat the edit", what, changed, edit.Revision)
 	}
 	return nil
-}
-
-// Preview tells what an edit would have done to recent traffic.
-func (n *Node) Preview(ctx context.Context, edit engine.Edit) (engine.Preview, error) {
-	var before, after *revision
-	_, err := n.change(ctx, func() (_ engine.Change, err error) {
-		if before, err = n.current(); err == nil {
-			after, err = n.plan(edit, 0)
-		}
-		return engine.Change{}, err
-	})
-	if err != nil {
-		return engine.Preview{}, err
-	}
-	changes := compare(before.limits, after.limits)
-	p, err := n.traffic.Preview(ctx, traffic.Proposal{
-		Before: before.limits, After: after.limits, Rules: n.rules,
-		Per: reportedBy(slices.Concat(before.limits, after.limits), changes, edit.Limit),
-	})
-	p.Diff, p.Warnings = diff(before.effective, after.effective), slices.Concat(after.warnings, warn(changes), p.Warnings)
-	return p, err
-}
-
-// reportedBy returns, for each policy that an edit touches, the attributes of
-// the limits that it touches there.
-func reportedBy(limits []engine.Limit, changes []limitChange, edited string) map[string][]string {
-	touched, per := map[string]bool{edited: true}, map[string][]string{}
-	for _, c := range changes {
-		touched[c.name] = true
-	}
-	for _, l := range limits {
-		if !touched[l.Name] {
-			continue
-		}
-		names := per[l.Policy()]
-		for _, name := range l.Per {
-			if !slices.Contains(names, name) {
-				names = append(names, name)
-			}
-		}
-		per[l.Policy()] = names
-	}
-	return per
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"os"
-	"time"
 
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/internal/policy"
@@ -92,21 +91,5 @@ func (n *Node) reportFile(err error) {
 	} else if last := n.fileError.Swap(new(err.Error())); last == nil || *last != err.Error() {
 		n.reloadFailures.Add(1)
 		n.log.Error("the policies file is not in force; the last good limits stay", "error", err)
-	}
-}
-
-// retryReloads picks up an outside edit that came while the store was failing.
-func (n *Node) retryReloads(ctx context.Context) {
-	tick := time.NewTicker(time.Second)
-	defer tick.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-tick.C:
-			if n.reloadOwed.Load() {
-				_ = n.reload(ctx)
-			}
-		}
 	}
 }

@@ -45,7 +45,7 @@ func (n *Node) Status(ctx context.Context) (engine.Status, error) {
 	}
 	status := engine.Status{
 		Revision: s.Revision, Policies: n.file.location(), ReloadFailures: n.reloadFailures.Load(),
-		Store: n.store.Health(), Limits: limits, IDs: n.store.Counts().IDs,
+		Store: n.store.Health(), Limits: limits, IDs: n.store.IDs(),
 	}
 	if problem := n.fileError.Load(); problem != nil {
 		status.PoliciesError = *problem

@@ -27,6 +27,8 @@ type Options struct {
 	// the policies file, and starts on the last good limits if the file is bad.
 	Watch bool
 	Log   *slog.Logger
+	// Warn is told, without Watch, that the file differs from a shared store's.
+	Warn func(message string)
 	// Clock replaces a shared store's clock, for tests.
 	Clock engine.Clock
 	// OnDenial and OnSync feed metrics, and must return quickly.
@@ -51,6 +53,8 @@ type Node struct {
 	parsedRevision int64
 
 	decoded atomic.Pointer[decodedState]
+	// noting keeps an older reading of the trials from overwriting a newer one.
+	noting sync.Mutex
 	// trialEnd is when the next trial ends, or zero.
 	trialEnd       atomic.Int64
 	fileError      atomic.Pointer[string]
@@ -60,6 +64,8 @@ type Node struct {
 	// shared is nil unless other nodes may use the same store.
 	shared       *sharedFile
 	stopWatching func()
+	// startedEmpty is set if all use there is has passed through traffic.
+	startedEmpty bool
 }
 
 var _ engine.Service = (*Node)(nil)
@@ -72,7 +78,7 @@ type store interface {
 	Apply(ctx context.Context, u engine.Update) (int, error)
 	Keys(ctx context.Context, q engine.KeyQuery) (engine.KeyPage, error)
 	LimitStatuses(ctx context.Context) ([]engine.LimitStatus, error)
-	Counts() engine.Counts
+	IDs() int64
 	// Refresh brings the rules up to date with other nodes. Apply then fails
 	// with fleet.ErrStale if they have changed again.
 	Refresh(ctx context.Context) error
@@ -92,6 +98,7 @@ type localStore struct {
 }
 
 func (localStore) Refresh(context.Context) error { return nil }
+func (s localStore) IDs() int64                  { return s.Counts().IDs }
 
 type noKeeper struct{}
 
@@ -147,7 +154,8 @@ func InMemory(name string, text []byte, clock engine.Clock) (*Node, error) {
 
 func newNode(rules *engine.Engine, s store, file policiesFile, opts Options) *Node {
 	return &Node{
-		rules: rules, store: s, file: file, traffic: traffic.New(rules),
+		startedEmpty: !IsShared(opts.DB) && rules.Counts().Keys == 0,
+		rules:        rules, store: s, file: file, traffic: traffic.New(rules),
 		log: cmp.Or(opts.Log, slog.New(slog.DiscardHandler)), onDenial: opts.OnDenial, stopWatching: func() {},
 	}
 }
@@ -156,10 +164,28 @@ func (n *Node) watch(path string, changed func(context.Context)) {
 	ctx, cancel := context.WithCancel(context.Background())
 	var watchers sync.WaitGroup
 	watchers.Go(func() { policy.Watch(ctx, path, func() { changed(ctx) }) })
-	watchers.Go(func() { n.retryReloads(ctx) })
+	watchers.Go(func() { n.tend(ctx) })
 	n.stopWatching = func() {
 		cancel()
 		watchers.Wait()
+	}
+}
+
+// tend picks up an outside edit that came while the store was failing, and
+// ends trials when there are no calls to do it.
+func (n *Node) tend(ctx context.Context) {
+	tick := time.NewTicker(time.Second)
+	defer tick.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-tick.C:
+		}
+		// What fails is tried again at the next tick.
+		if _ = n.keepTime(ctx); n.reloadOwed.Load() {
+			_ = n.reload(ctx)
+		}
 	}
 }
 

@@ -101,6 +101,11 @@ type limitChange struct {
 	before, after *engine.Limit
 }
 
+// startsAfresh is for a change that has both before and after.
+func (c limitChange) startsAfresh() bool {
+	return c.before.Kind != c.after.Kind || !slices.Equal(c.before.Per, c.after.Per)
+}
+
 func compare(before, after []engine.Limit) (changes []limitChange) {
 	old := map[string]*engine.Limit{}
 	for i := range before {
@@ -175,7 +180,7 @@ func warn(changes []limitChange) (warnings []string) {
 		if c.after.Off() {
 			warnings = append(warnings, fmt.Sprintf("%s is off: it counts nothing until %s above 0", c.name, lacking(*c.after)))
 		}
-		if c.before != nil && (c.before.Kind != c.after.Kind || !slices.Equal(c.before.Per, c.after.Per)) {
+		if c.before != nil && c.startsAfresh() {
 			warnings = append(warnings, c.name+" starts counting afresh, since usage belongs to a limit's kind and per")
 		}
 	}

@@ -20,6 +20,7 @@ func IsShared(db string) bool { return fleet.IsURL(db) }
 // file seeds an empty store, and is never written.
 type sharedFile struct {
 	n     *Node
+	store *fleet.Store
 	local *diskFile
 	node  string
 
@@ -44,15 +45,16 @@ func (f *sharedFile) read() ([]byte, error) {
 }
 
 func openShared(ctx context.Context, local *diskFile, opts Options) (*Node, error) {
-	store, err := fleet.Open(ctx, opts.DB, fleet.Options{Sync: opts.Sync, MaxKeys: opts.MaxKeys, Clock: opts.Clock, Log: opts.Log, OnSync: opts.OnSync})
+	store, err := fleet.Open(ctx, opts.DB, fleet.Options{Sync: opts.Sync, MaxKeys: opts.MaxKeys, Stays: opts.Watch, Clock: opts.Clock, Log: opts.Log, OnSync: opts.OnSync})
 	if err != nil {
 		return nil, err
 	}
 	host, _ := os.Hostname() // the process id alone will do
-	f := &sharedFile{local: local, node: fmt.Sprintf("%s/%d", host, os.Getpid())}
+	f := &sharedFile{store: store, local: local, node: fmt.Sprintf("%s/%d", host, os.Getpid())}
 	n := newNode(store.Rules(), store, f, opts)
 	f.n, n.shared = n, f
 	store.OnChange(n.noteTrialEnd)
+	n.noteTrialEnd()
 	if err := n.reload(ctx); err != nil {
 		_ = store.Close()
 		return nil, err
@@ -64,6 +66,8 @@ func openShared(ctx context.Context, local *diskFile, opts Options) (*Node, erro
 				n.log.Warn(f.difference())
 			}
 		})
+	} else if difference := f.difference(); difference != "" && opts.Warn != nil {
+		opts.Warn(difference)
 	}
 	return n, nil
 }

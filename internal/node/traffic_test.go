@@ -81,3 +81,28 @@ func TestASlowReaderIsToldWhatItLost(t *testing.T) {
 		t.Errorf("the newest denials start at %d", newest.Events[0].Seq)
 	}
 }
+
+func TestPreviewTellsOfUseFromBeforeTheRecord(t *testing.T) {
+	f := onDisk(t, false)
+	_, err := f.Edit(t.Context(), engine.Edit{Op: engine.EditSet, Limit: "usage.per-agent", Fields: attrs("window=1d")})
+	must(t, err)
+	for range 6 {
+		f.take("usage", "agent=busy")
+	}
+	warnings := func() string {
+		p, err := f.Preview(t.Context(), engine.Edit{Op: engine.EditSet, Limit: "usage.per-agent", Fields: attrs("cap=4")})
+		must(t, err)
+		return strings.Join(p.Warnings, "\n")
+	}
+	if got := warnings(); got != "" {
+		t.Errorf("the record holds all use, yet: %s", got)
+	}
+	must(t, f.Close())
+	f.open()
+	f.take("usage", "agent=quiet")
+	want := "these figures leave out earlier use, since the record is shorter than the 1d window of usage.per-agent\n" +
+		"1 key would be denied at once, having used 4 or more already, such as usage.per-agent agent=busy"
+	if got := warnings(); got != want {
+		t.Errorf("got:\n%s\nwant:\n%s", got, want)
+	}
+}

@@ -62,7 +62,14 @@ func firstToEnd(trials []trial) trial {
 	return slices.MinFunc(trials, func(a, b trial) int { return cmp.Compare(a.Until, b.Until) })
 }
 
-func (n *Node) noteTrialEnd() { n.trialEnd.Store(int64(firstToEnd(n.state().Trials).Until)) }
+func (n *Node) noteTrialEnd() {
+	n.noting.Lock()
+	defer n.noting.Unlock()
+	end := firstToEnd(n.state().Trials).Until
+	if n.trialEnd.Store(int64(end)); n.shared != nil {
+		n.shared.store.KeepPast(end != 0)
+	}
+}
 
 // keepTime ends the trials that are over. Every call starts with it, so a
 // trial ends on time with no timer, on a virtual clock too.

@@ -10,9 +10,9 @@ import (
 )
 
 const (
-previewKeys = 20
-// previewEvents keeps a preview quick enough to follow typing.
-previewEvents = 200_000
+	previewKeys = 20
+	// previewEvents keeps a preview quick enough to follow typing.
+	previewEvents = 200_000
 )
 
 // Proposal is an edit to try on the recorded traffic.

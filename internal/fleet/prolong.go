@@ -1,0 +1,87 @@
+package fleet
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/valkey-io/valkey-go"
+
+	"github.com/sluice/sluice/engine"
+)
+
+// prolongSoon prolongs keys again once every node has the new rules, since
+// until then some write keys with the old time to live. Each node that learns
+// of the edit does so, in case the one that made it dies.
+func (s *Store) prolongSoon(scopes []engine.Scope) {
+	if len(scopes) == 0 || s.closing.Load() {
+		return
+	}
+	s.chores.Go(func() {
+		select {
+		case <-time.After(rulesReachAll):
+		case <-s.hurry:
+		}
+		for s.prolong(context.Background(), scopes) != nil && !s.closing.Load() {
+			time.Sleep(pollEvery)
+		}
+	})
+}
+
+// prolong gives keys the time to live that they need under the present rules.
+func (s *Store) prolong(ctx context.Context, scopes []engine.Scope) error {
+	expire := func(names []string, ttl func(i int) engine.Duration) error {
+		ctx, cancel := context.WithTimeout(ctx, roundTrip)
+		defer cancel()
+		commands := make([]valkey.Completed, len(names))
+		for i, name := range names {
+			commands[i] = s.B().Pexpire().Key(name).Milliseconds(ttl(i).In(engine.Millisecond)).Gt().Build()
+		}
+		for _, reply := range s.DoMulti(ctx, commands...) {
+			if err := reply.Error(); err != nil {
+				return s.conn.trouble(err)
+			}
+		}
+		return nil
+	}
+	l, leases := s.currentLayout(), false
+	for _, scope := range fewScans(scopes) {
+		leases = leases || scope.Meter.Limit.Kind == engine.Slots
+		err := s.eachKey(ctx, scope, func(cells []engine.Cell) error {
+			names := make([]string, len(cells))
+			for i, cell := range cells {
+				names[i] = l.name(cell, "")
+			}
+			return expire(names, func(i int) engine.Duration {
+				lifetime, _ := s.replica.Lifetime(cells[i])
+				return ttlFor(lifetime)
+			})
+		})
+		if err != nil {
+			return err
+		}
+	}
+	if !leases {
+		return nil
+	}
+	for _, pattern := range []string{"id:*", "home:*"} {
+		ttl := s.idTTL()
+		err := s.scan(ctx, pattern, func(names []string) error { return expire(names, func(int) engine.Duration { return ttl }) })
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// fewScans widens several scopes of one meter into one.
+func fewScans(scopes []engine.Scope) (merged []engine.Scope) {
+	for _, scope := range scopes {
+		if i := slices.IndexFunc(merged, func(m engine.Scope) bool { return m.Meter.ID == scope.Meter.ID }); i >= 0 {
+			merged[i].Match = nil
+		} else {
+			merged = append(merged, scope)
+		}
+	}
+	return merged
+}

@@ -1,0 +1,219 @@
+package fleet
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/sluice/sluice/engine"
+)
+
+// A survey scans the names of all keys to count them. It reads into the cache
+// only the keys that someone needs: those of limits that are on screen, of
+// slots limits, whose leases are counted, and of limits that have few.
+//
+// A store with up to smallSurvey keys, within smallPages of the scan, is
+// surveyed for every question. A larger one is surveyed in the background,
+// using a twentieth of the time.
+const (
+	smallSurvey = 500
+	smallPages  = 20
+	surveyShare = 20
+	// onScreen is how long after a live view has asked its keys are still read.
+	onScreen = time.Minute
+)
+
+var errLarge = errors.New("the store is too large to survey for every question")
+
+// survey is the outcome of one. It does not change.
+type survey struct {
+	at   time.Time
+	took time.Duration
+	ids  int64
+	// unread counts the keys of each meter that was not read whole.
+	unread map[int64]int64
+}
+
+type surveys struct {
+	mu             sync.Mutex
+	last           survey
+	large, running bool
+	// viewed is when a live view last asked about each meter.
+	viewed map[int64]time.Time
+}
+
+func (v *surveys) latest() survey {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return v.last
+}
+
+// view notes that a meter is on screen. If it was not, a survey is due.
+func (v *surveys) view(meter int64) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if v.viewed == nil {
+		v.viewed = map[int64]time.Time{}
+	}
+	if v.viewed[meter] = time.Now(); v.last.unread[meter] > 0 {
+		v.last.took = 0
+	}
+}
+
+// toRead returns the meters that a survey reads however many keys they have.
+func (v *surveys) toRead(l *layout) map[int64]bool {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	whole := map[int64]bool{}
+	for id, m := range l.meters {
+		whole[id] = m.Limit.Kind == engine.Slots || time.Since(v.viewed[id]) < onScreen
+	}
+	return whole
+}
+
+// surveyLately brings the counts and the cache near enough to the store for a live view.
+func (s *Store) surveyLately(ctx context.Context) error {
+	v := &s.surveys
+	v.mu.Lock()
+	large := v.large
+	v.mu.Unlock()
+	if !large {
+		if err := s.survey(ctx, s.opts.Stays); !errors.Is(err, errLarge) {
+			return err
+		}
+	}
+	s.mu.Lock() // no chore may start once Close waits for them
+	defer s.mu.Unlock()
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if v.large = true; v.running || time.Since(v.last.at) < surveyShare*v.last.took || s.closing.Load() {
+		return nil
+	}
+	v.running = true
+	s.chores.Go(func() {
+		_ = s.survey(s.open, false) // the next one makes up for a failure
+		v.mu.Lock()
+		defer v.mu.Unlock()
+		v.running = false
+	})
+	return nil
+}
+
+func (s *Store) survey(ctx context.Context, onlyIfSmall bool) error {
+	started, l := time.Now(), s.currentLayout()
+	whole, counts, seen := s.surveys.toRead(l), map[int64]int64{}, map[engine.Cell]bool{}
+	result, keys, pages := survey{unread: map[int64]int64{}}, 0, 0
+	large := func() bool { return keys > smallSurvey || pages > smallPages }
+	err := s.scan(ctx, "*", func(names []string) error {
+		if keys, pages = keys+len(names), pages+1; onlyIfSmall && large() {
+			return errLarge
+		}
+		var cells []engine.Cell
+		for _, name := range names {
+			if strings.HasPrefix(name, s.prefix+"id:") {
+				result.ids++
+			} else if cell, ok := l.usageCell(name); ok {
+				if counts[cell.Meter]++; whole[cell.Meter] || counts[cell.Meter] <= smallSurvey {
+					cells, seen[cell] = append(cells, cell), true
+				} else {
+					result.unread[cell.Meter] = counts[cell.Meter]
+				}
+			}
+		}
+		return s.visitCells(ctx, cells, nil)
+	})
+	if err == nil {
+		err = s.rereadCached(ctx, func(c engine.Cell) bool { return result.unread[c.Meter] == 0 && !seen[c] })
+	}
+	if err != nil {
+		return err
+	}
+	result.at, result.took = time.Now(), time.Since(started)
+	s.surveys.mu.Lock()
+	defer s.surveys.mu.Unlock()
+	s.surveys.last, s.surveys.large = result, large()
+	return nil
+}
+
+// rereadCached reads the cached keys that a scan missed, which are probably gone.
+func (s *Store) rereadCached(ctx context.Context, missed func(engine.Cell) bool) error {
+	var cells []engine.Cell
+	s.mu.Lock()
+	for id, c := range s.cells {
+		if id.Meter > 0 && len(c.log) > 0 && missed(id) {
+			cells = append(cells, id)
+		}
+	}
+	s.mu.Unlock()
+	return s.visitCells(ctx, cells, nil)
+}
+
+// readScope brings every key in a scope up to date in the cache.
+func (s *Store) readScope(ctx context.Context, scope engine.Scope) error {
+	m, seen := scope.Meter, map[engine.Cell]bool{}
+	err := s.eachKey(ctx, scope, func(cells []engine.Cell) error {
+		for _, cell := range cells {
+			seen[cell] = true
+		}
+		return s.visitCells(ctx, cells, nil)
+	})
+	if err != nil || len(scope.Match) == len(m.Limit.Per) {
+		return err
+	}
+	return s.rereadCached(ctx, func(c engine.Cell) bool {
+		return c.Meter == m.ID && !seen[c] && m.Values(c.Key).Has(scope.Match)
+	})
+}
+
+// Keys returns one page of a limit's live keys, over the whole fleet.
+func (s *Store) Keys(ctx context.Context, q engine.KeyQuery) (page engine.KeyPage, err error) {
+	m := s.currentLayout().byName[q.Limit]
+	switch {
+	case m == nil:
+		return s.replica.Keys(ctx, q) // which names the limits that there are
+	case q.Live && s.opts.Stays && len(q.Match) != len(m.Limit.Per):
+		s.surveys.view(m.ID)
+		err = s.surveyLately(ctx)
+	default:
+		err = s.readScope(ctx, engine.Scope{Meter: m.Meter, Match: q.Match})
+	}
+	if err == nil {
+		page, err = s.replica.Keys(ctx, q)
+	}
+	if err != nil || !q.Live {
+		return page, err
+	}
+	// The ranking may be old, but the rows are read anew.
+	var shown []engine.Cell
+	for _, row := range page.Keys {
+		shown = append(shown, engine.Cell{Meter: m.ID, Key: m.Key(row.Key)})
+	}
+	if q.Follow != nil {
+		shown = append(shown, engine.Cell{Meter: m.ID, Key: m.Key(q.Follow)})
+	}
+	if err := s.visitCells(ctx, shown, nil); err != nil {
+		return engine.KeyPage{}, err
+	}
+	return s.replica.Keys(ctx, q)
+}
+
+// LimitStatuses returns the limits with the fleet's counts, or the last known
+// ones while the store is failing.
+func (s *Store) LimitStatuses(ctx context.Context) ([]engine.LimitStatus, error) {
+	if s.trouble.Load() == nil {
+		_ = s.surveyLately(ctx)
+	}
+	limits, err := s.replica.LimitStatuses(ctx)
+	l, unread := s.currentLayout(), s.surveys.latest().unread
+	for i := range limits {
+		if m := l.byName[limits[i].Name]; m != nil && unread[m.ID] > 0 {
+			limits[i].Keys = unread[m.ID]
+		}
+	}
+	return limits, err
+}
+
+// IDs returns the number of remembered ids as of the last survey.
+func (s *Store) IDs() int64 { return s.surveys.latest().ids }

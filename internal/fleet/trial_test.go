@@ -1,0 +1,105 @@
+package fleet_test
+
+import (
+	"errors"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/internal/node"
+)
+
+func openOnClock(t *testing.T, url string, clock engine.Clock) *node.Node {
+	return openWith(t, node.Options{DB: url, Policies: policiesFile(t, policies), Clock: clock})
+}
+
+func try(t *testing.T, n *node.Node, edit engine.Edit, length engine.Duration) {
+	t.Helper()
+	edit.For = length
+	_, err := n.Edit(t.Context(), edit)
+	must(t, err)
+}
+
+func TestATrialEndsOnceOnThreeNodes(t *testing.T) {
+	t.Parallel()
+	url, clock := startServer(t).fresh(), new(engine.ManualClock)
+	first := openOnClock(t, url, clock)
+	try(t, first, set("usage.per-agent", "cap", "1"), engine.Minute)
+	nodes := []*node.Node{first, openOnClock(t, url, clock), openOnClock(t, url, clock)}
+	clock.Advance(engine.Minute)
+	var callers sync.WaitGroup
+	for i := range 30 {
+		callers.Go(func() {
+			if d, err := nodes[i%3].Take(t.Context(), request("usage", "agent=a")); !d.Allowed {
+				t.Errorf("after the trial: %+v, %v", d, err)
+			}
+		})
+	}
+	callers.Wait()
+	history, err := first.History(t.Context(), engine.HistoryQuery{})
+	if must(t, err); len(history) != 3 || history[0].Kind != engine.ChangeTrialEnd {
+		t.Errorf("want a load, a trial and its end, got %+v", history)
+	}
+}
+
+// Calls end a trial one at a time, so each must not wait out a store that hangs.
+func TestATrialsEndDoesNotTryAFailingStore(t *testing.T) {
+	t.Parallel()
+	server, clock := startServer(t), new(engine.ManualClock)
+	n := openOnClock(t, server.url(), clock)
+	try(t, n, set("usage.per-agent", "cap", "1"), engine.Minute)
+	server.do("ACL", "SETUSER", "default", "-time") // only the node's polling needs it
+	eventually(t, "the node knows of the trouble", func() bool {
+		status, _ := n.Status(t.Context())
+		return status.Store.Error != ""
+	})
+	reads := func() string {
+		_, rest, _ := strings.Cut(server.do("INFO", "commandstats"), "cmdstat_getrange:")
+		calls, _, _ := strings.Cut(rest, ",")
+		return calls
+	}
+	before := reads()
+	clock.Advance(engine.Minute)
+	if _, err := n.Take(t.Context(), request("usage", "agent=a")); !errors.Is(err, engine.ErrUnavailable) || reads() != before {
+		t.Errorf("got %v, and the store's reads went from %s to %s", err, before, reads())
+	}
+}
+
+func TestAClusterNeverRefusesATrialsEnd(t *testing.T) {
+	t.Parallel()
+	clock := new(engine.ManualClock)
+	n := openOnClock(t, startCluster(t)[0].fresh(), clock)
+	remaining(t, n, request("payment", "invoice=1", "payer=a"))
+	_, err := n.Reset(t.Context(), engine.Reset{Limit: "payment.flood", All: true})
+	must(t, err)
+	// The old cooldown is still in use, in hash slots that the policy no longer has.
+	try(t, n, set("payment.cooldown", "per", "payer"), engine.Minute)
+	clock.Advance(engine.Minute)
+	if got := remaining(t, n, request("usage", "agent=a")); got != 99 {
+		t.Errorf("remaining %d, want 99", got)
+	}
+}
+
+func TestKeysOutliveATrialButNotAnOldWindow(t *testing.T) {
+	t.Parallel()
+	server, clock := startServer(t), new(engine.ManualClock)
+	n := openOnClock(t, server.url(), clock)
+	minutesLeft := func(agent string) int {
+		// Any change makes the node look at its past, as it does every few seconds.
+		_, err := n.Reset(t.Context(), engine.Reset{Limit: "payment.flood", All: true})
+		must(t, err)
+		remaining(t, n, request("usage", "agent="+agent))
+		seconds, _ := strconv.Atoi(server.do("TTL", strings.Trim(server.do("KEYS", "*use:*:"+agent), "[]")))
+		return (seconds + 30) / 60
+	}
+	try(t, n, set("usage.per-agent", "window", "1m"), engine.Day)
+	if clock.Advance(2 * engine.Hour); minutesLeft("a") != 61 {
+		t.Errorf("during the trial a key lives %dm, too short for the 1h that comes back", minutesLeft("a"))
+	}
+	_, err := n.Confirm(t.Context(), engine.Confirm{})
+	if must(t, err); minutesLeft("b") != 2 {
+		t.Errorf("long after the window became 1m, a key lives %dm", minutesLeft("b"))
+	}
+}
