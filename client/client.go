@@ -83,6 +83,13 @@ func New(address string, options Options) (*Client, error) {
 		},
 	}
 	c.merger.flights = make(chan struct{}, maxFlights)
+	if options.Token != "" {
+		tokens, err := api.ParseTokens("the token", options.Token)
+		if err != nil {
+			return nil, err
+		}
+		c.header.Set("Authorization", "Bearer "+tokens[0])
+	}
 	if path, ok := strings.CutPrefix(address, "unix:"); ok {
 		c.address, c.base, c.isSocket = path, url.URL{Scheme: "http", Host: "localhost"}, true
 		c.transport.DialContext = func(ctx context.Context, _, _ string) (net.Conn, error) { return socket.Dial(ctx, path) }
@@ -96,13 +103,6 @@ func New(address string, options Options) (*Client, error) {
 	c.address, c.base = base.String(), *base
 	if !api.IsLoopback(base.Host) {
 		c.transport.Proxy = http.ProxyFromEnvironment
-	}
-	if options.Token != "" {
-		tokens, err := api.ParseTokens("the token", options.Token)
-		if err != nil {
-			return nil, err
-		}
-		c.header.Set("Authorization", "Bearer "+tokens[0])
 	}
 	return c, nil
 }

@@ -17,6 +17,8 @@ const (
 	// A lease survives two failed renewals in a row.
 	renewalsPerLease = 3
 	leaseCallTimeout = 5 * time.Second
+	// lastWord is how long a take that was given up still waits for its answer.
+	lastWord = time.Second
 )
 
 // HoldOptions tune [Hold]. The zero value is ready to use. The functions are
@@ -27,8 +29,9 @@ type HoldOptions struct {
 	Lost func(cause error)
 	// Regained is told when slots are held again after a loss.
 	Regained func()
-	// After paces the renewals, and defaults to [time.After].
-	After func(time.Duration) <-chan time.Time
+
+	// after lets tests pace the renewals.
+	after func(time.Duration) <-chan time.Time
 }
 
 // Lease keeps a request's slots until it is closed. A nil Lease holds nothing,
@@ -51,17 +54,20 @@ type Lease struct {
 // Hold takes req and, if that holds slots, renews them until the lease is
 // closed. A lost lease is taken again as soon as there is room, which charges
 // the policy's other limits again too. The lease is nil when the request is
-// denied or takes no slot. ctx bounds only the first take.
+// denied or takes no slot.
+//
+// ctx bounds only the first take. If it ends meanwhile, Hold waits up to a
+// second more for the answer, so that it can release what was admitted.
 func Hold(ctx context.Context, limiter engine.Limiter, req engine.Request, options HoldOptions) (*Lease, engine.Decision, error) {
 	if req.Lease == 0 {
 		req.Lease = ShortLease
 	}
-	decision, err := limiter.Take(ctx, req)
+	decision, err := takeOrRelease(ctx, limiter, req)
 	if err != nil || !decision.Allowed || decision.Lease == 0 {
 		return nil, decision, err
 	}
-	if options.After == nil {
-		options.After = time.After
+	if options.after == nil {
+		options.after = time.After
 	}
 	l := &Lease{
 		limiter: limiter, request: req, options: options,
@@ -72,6 +78,25 @@ func Hold(ctx context.Context, limiter engine.Limiter, req engine.Request, optio
 	l.close = sync.OnceValue(func() error { return l.release(ctx) })
 	go l.keep(ctx)
 	return l, decision, nil
+}
+
+// takeOrRelease leaves no slot behind when ctx ends before the answer comes.
+func takeOrRelease(ctx context.Context, limiter engine.Limiter, req engine.Request) (engine.Decision, error) {
+	if ctx.Done() == nil || ctx.Err() != nil {
+		return limiter.Take(ctx, req)
+	}
+	call, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	defer cancel()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(lastWord, cancel) })()
+	decision, err := limiter.Take(call, req)
+	if ctx.Err() == nil {
+		return decision, err
+	}
+	// A replayed lease is an earlier caller's.
+	if err == nil && decision.Lease > 0 && !decision.Replayed {
+		_, _ = limiter.Release(call, decision.ID) // failing that, it runs out
+	}
+	return engine.Decision{}, &brokenCall{"gave up waiting for the limiter: " + ctx.Err().Error(), ctx.Err(), true}
 }
 
 // Close releases the slots. If that fails they come free when the lease runs out.
@@ -101,7 +126,7 @@ func (l *Lease) keep(ctx context.Context) {
 		select {
 		case <-l.stop:
 			return
-		case <-l.options.After(time.Duration(l.lasts / renewalsPerLease)):
+		case <-l.options.after(time.Duration(l.lasts / renewalsPerLease)):
 		}
 		call, cancel := context.WithTimeout(ctx, leaseCallTimeout)
 		if l.id != "" {

@@ -29,8 +29,7 @@ func hold(ctx context.Context, t *testing.T, limiter engine.Limiter, clock *engi
 	lease, _, err := client.Hold(ctx, limiter, req, client.HoldOptions{
 		Lost:     func(cause error) { p.told = append(p.told, "lost: "+string(engine.AsError(cause).Fault)) },
 		Regained: func() { p.told = append(p.told, "regained") },
-		After:    func(d time.Duration) <-chan time.Time { p.waits <- d; return p.ticks },
-	})
+	}.PacedBy(func(d time.Duration) <-chan time.Time { p.waits <- d; return p.ticks }))
 	if lease == nil {
 		t.Fatalf("no lease: %v", err)
 	}
@@ -109,5 +108,18 @@ func TestNoSlotMeansNoLease(t *testing.T) {
 		if lease != nil || lease.Close() != nil || err != nil || d.Allowed != allowed {
 			t.Errorf("%s: %v, %+v, %v", req.Policy, lease, d, err)
 		}
+	}
+}
+
+func TestGivingUpDuringTheTakeLeavesNoSlotBehind(t *testing.T) {
+	n, _ := newNode()
+	ctx, giveUp := context.WithCancel(t.Context())
+	limiter := connect(t, n, func(w http.ResponseWriter, r *http.Request, sluice http.Handler) {
+		sound(w, r, sluice)
+		giveUp() // the answer is still in the server's buffer
+	})
+	lease, _, err := client.Hold(ctx, limiter, clone, client.HoldOptions{})
+	if lease != nil || !errors.Is(err, context.Canceled) || used(t, n, clone) != 0 {
+		t.Errorf("got %v and %v, with %d held", lease, err, used(t, n, clone))
 	}
 }
