@@ -1,8 +1,10 @@
 package gitproxy
 
 import (
+	"bufio"
 	"bytes"
 	"compress/gzip"
+	"errors"
 	"io"
 	"net/http"
 	"path"
@@ -62,34 +64,35 @@ func classifyURL(r *http.Request) (c class, needsBody bool) {
 
 // classifyBody sorts an upload-pack request by the start of its body, which is
 // all of it if it is no longer than maxSniff.
-func classifyBody(header http.Header, body []byte) class {
-	whole := len(body) <= maxSniff
+func classifyBody(header http.Header, start []byte) class {
+	var body io.Reader = bytes.NewReader(start)
 	switch strings.Join(header["Content-Encoding"], ",") {
 	case "":
 	case "gzip", "x-gzip":
-		inflater, err := gzip.NewReader(bytes.NewReader(body))
-		if err != nil {
+		var err error
+		if body, err = gzip.NewReader(body); err != nil {
 			return clone
 		}
-		body, err = io.ReadAll(io.LimitReader(inflater, maxSniff+1))
-		whole = whole && err == nil && len(body) <= maxSniff
 	default:
 		return clone
 	}
-	return classifyPackets(body, whole)
+	// A few bytes can inflate to maxSniff, so they are never held all at once.
+	bounded := &io.LimitedReader{R: body, N: maxSniff + 1}
+	c := classifyPackets(bounded)
+	if c == free && (len(start) > maxSniff || bounded.N == 0) {
+		return clone
+	}
+	return c
 }
 
 // classifyPackets reads protocol v0 and v2 alike: in both, git sends its wants,
 // then its haves, then "done".
-func classifyPackets(data []byte, whole bool) class {
+func classifyPackets(body io.Reader) class {
 	var wants, known, unexplained bool
-	for len(data) > 0 {
-		line, rest, ok := cutPacket(data)
-		if !ok {
-			return clone
-		}
-		data = rest
-		switch {
+	packets := bufio.NewScanner(body)
+	packets.Split(splitPacket)
+	for packets.Scan() {
+		switch line := packets.Bytes(); {
 		case len(line) == 0:
 		case len(line) >= 4 && bytes.EqualFold(line[:4], []byte("want")): // also want-ref
 			wants = true
@@ -105,27 +108,31 @@ func classifyPackets(data []byte, whole bool) class {
 	}
 	// What is left free is a listing, the negotiation before a push, or the
 	// lone flush with which git tries its credentials before a large request.
-	if wants || unexplained || !whole {
+	if wants || unexplained || packets.Err() != nil {
 		return clone
 	}
 	return free
 }
 
-// cutPacket splits off one pkt-line, without its newline. Flush and delimiter
+var errNotPackets = errors.New("not a sequence of pkt-lines")
+
+// splitPacket finds one pkt-line, without its newline. Flush and delimiter
 // packets give an empty line.
-func cutPacket(data []byte) (line, rest []byte, ok bool) {
-	const header = 4
-	if len(data) < header {
-		return nil, nil, false
+func splitPacket(data []byte, atEOF bool) (size int, line []byte, err error) {
+	const header, delimiter = 4, 1
+	if len(data) >= header {
+		stated, err := strconv.ParseUint(string(data[:header]), 16, 16)
+		if size = max(int(stated), header); err != nil || delimiter < stated && stated < header {
+			return 0, nil, errNotPackets
+		}
+		if size <= len(data) {
+			return size, bytes.TrimSuffix(data[header:size], []byte("\n")), nil
+		}
 	}
-	size, err := strconv.ParseUint(string(data[:header]), 16, 16)
-	switch {
-	case err != nil || int(size) > len(data):
-		return nil, nil, false
-	case size < header:
-		return nil, data[header:], size <= 1
+	if atEOF && len(data) > 0 {
+		return 0, nil, errNotPackets
 	}
-	return bytes.TrimSuffix(data[header:size], []byte("\n")), data[size:], true
+	return 0, nil, nil
 }
 
 // repository returns the part of a URL path that names the repository, in a

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"runtime"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -88,6 +89,17 @@ func TestWhatCannotBeReadWholeIsAClone(t *testing.T) {
 		if got := classifyBody(http.Header{"Content-Encoding": c.encoding}, c.body); got != clone {
 			t.Errorf("%s: %q", name, got)
 		}
+	}
+}
+
+func TestASmallBodyIsNotInflatedIntoMemory(t *testing.T) {
+	body := gzipped(strings.Repeat(packets(want), maxSniff/len(want)))
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	classifyBody(http.Header{"Content-Encoding": {"gzip"}}, body)
+	runtime.ReadMemStats(&after)
+	if spent := after.TotalAlloc - before.TotalAlloc; spent > maxSniff/4 {
+		t.Errorf("a body of %d bytes took %d", len(body), spent)
 	}
 }
 
