@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"sync"
 	"time"
 )
 
@@ -38,6 +39,8 @@ type Server struct {
 	http *http.Server
 	done chan struct{}
 	err  error
+	// unused holds the connections on which no request has come yet.
+	unused sync.Map
 }
 
 type stoppingKey struct{}
@@ -72,9 +75,11 @@ func Start(ln net.Listener, handler http.Handler, config Config) *Server {
 	if !config.Transfers {
 		s.http.ReadTimeout, s.http.WriteTimeout = readTimeout, writeTimeout
 	}
+	s.http.ConnState = s.track
 	s.http.RegisterOnShutdown(stop)
 	go func() {
 		defer close(s.done)
+		defer s.closeUnused()
 		defer ln.Close()
 		if config.TLS != nil {
 			s.err = s.http.ServeTLS(ln, "", "")
@@ -83,6 +88,22 @@ func Start(ln net.Listener, handler http.Handler, config Config) *Server {
 		}
 	}()
 	return s
+}
+
+func (s *Server) track(conn net.Conn, state http.ConnState) {
+	if state == http.StateNew {
+		s.unused.Store(conn, nil)
+	} else {
+		s.unused.Delete(conn)
+	}
+}
+
+// closeUnused spares a restart or a handover five seconds. That long net/http
+// would wait for a first request, only to drop it unanswered.
+func (s *Server) closeUnused() {
+	for conn := range s.unused.Range {
+		conn.(net.Conn).Close()
+	}
 }
 
 // Done is closed once the server takes no more connections, because it is

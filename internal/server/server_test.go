@@ -94,6 +94,7 @@ func TestStopFinishesTheCallsInFlight(t *testing.T) {
 		call := ln.send(takeHead)
 		tail := ln.send("GET /v1/tail HTTP/1.1\r\nHost: localhost\r\n\r\n")
 		go io.Copy(io.Discard, tail) //nolint:errcheck // only its end matters
+		ln.send("")                  // as pools and load balancers open them
 		synctest.Wait()
 		start, stopped := time.Now(), make(chan error)
 		go func() { stopped <- s.Stop() }()
@@ -103,7 +104,7 @@ func TestStopFinishesTheCallsInFlight(t *testing.T) {
 			t.Errorf("the call in flight got %q", answer)
 		}
 		if err := <-stopped; err != nil || time.Since(start) > time.Second {
-			t.Errorf("Stop gave %v after %v, so it waited for the endless tail", err, time.Since(start))
+			t.Errorf("Stop gave %v after %v, so it waited for the endless tail or the unused connection", err, time.Since(start))
 		}
 	})
 }
