@@ -33,6 +33,9 @@ type Options struct {
 	Patience time.Duration
 	// Warn, if set, is told of options that have no effect on another process.
 	Warn func(message string)
+	// OnMove, if set, is told that the database has changed hands, before the
+	// first call that goes to its new holder.
+	OnMove func()
 
 	// The rest apply whenever this process holds the database.
 	Sync     time.Duration

@@ -200,6 +200,25 @@ func TestAnotherPoliciesFileIsNeverSilentlyIgnored(t *testing.T) {
 	}
 }
 
+func TestAViewNoticesAServerThatWasReplacedBetweenItsCalls(t *testing.T) {
+	o, second := newPlace(t), newPlace(t)
+	server := start(t, Serve, o)
+	moves := 0
+	o.OnMove, second.DB = func() { moves++ }, o.DB
+	view := start(t, Hold, o)
+	must.Get(view.Take(t.Context(), one))
+	stop(t, server)
+	server = start(t, Serve, second)
+	must.Get(view.Take(t.Context(), one))
+	if got := used(t, view); got != 2 || moves != 1 {
+		t.Errorf("%d charges and %d moves, want 2 and 1", got, moves)
+	}
+	stop(t, server)
+	if got := must.Get(view.Status(t.Context())).Policies; got != second.Policies || moves != 2 {
+		t.Errorf("after %d moves the view put %s in force, want the last server's file", moves, got)
+	}
+}
+
 func TestReadOnlyHoldsEmbeddedAndAttached(t *testing.T) {
 	o := newPlace(t)
 	o.ReadOnly = true

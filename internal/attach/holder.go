@@ -2,6 +2,7 @@ package attach
 
 import (
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"io/fs"
@@ -9,6 +10,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/sluice/sluice/db"
@@ -22,14 +24,26 @@ import (
 // DELETE also asks it to let go of the database.
 const holderPath = "/holder"
 
-const holderTimeout = 10 * time.Second
+const (
+	holderTimeout = 10 * time.Second
+	idPrefix      = "holder-"
+)
 
 // holder describes the process behind a control socket.
 type holder struct {
+	// ID is new each time that a process takes the database. Attached sessions
+	// send it as their token, since the socket's path outlives any one holder.
+	ID       string `json:"id"`
 	PID      int    `json:"pid"`
 	Policies string `json:"policies"`
 	// Serving marks sluice serve, which never hands the database over.
 	Serving bool `json:"serving"`
+}
+
+// isNotMeant reports whether the request was for an earlier holder.
+func (h holder) isNotMeant(r *http.Request) bool {
+	token := strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")
+	return strings.HasPrefix(token, idPrefix) && token != h.ID
 }
 
 // askHolder returns nil if no process answers on the database's socket.
@@ -77,9 +91,12 @@ func offer(n *node.Node, o Options, handOver func()) (stop func() error, err err
 	if err != nil {
 		return nil, engine.Errorf(engine.ErrUnavailable, "cannot offer the control socket of %s: %v", o.DB, err)
 	}
-	self := holder{PID: os.Getpid(), Policies: absolute(o.Policies), Serving: handOver == nil}
+	self := holder{ID: idPrefix + rand.Text(), PID: os.Getpid(), Policies: absolute(o.Policies), Serving: handOver == nil}
 	service := server.Handler(server.Options{Service: n, Control: true})
 	return server.Start(ln, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if self.isNotMeant(r) {
+			panic(http.ErrAbortHandler) // as if the socket had gone, so the session looks again
+		}
 		if r.URL.Path != holderPath {
 			service.ServeHTTP(w, r)
 			return

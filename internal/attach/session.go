@@ -34,6 +34,7 @@ type session struct {
 	turn        chan struct{}
 	options     Options
 	connected   bool
+	lastHolder  string
 	closed      bool
 	leaveBefore time.Time
 	closeErr    error
@@ -45,6 +46,8 @@ type session struct {
 // backend is one way to the limiter, for as long as that lasts.
 type backend struct {
 	Session
+	// holderID is empty if the holder is this process.
+	holderID string
 	// stopOffering is set while the backend serves the control socket.
 	stopOffering func() error
 	calls        sync.WaitGroup
@@ -99,9 +102,13 @@ func (s *session) enter(ctx context.Context) (*backend, error) {
 	if err := s.options.retryWhileLocked(ctx, func() error { return s.connect(ctx, b) }); err != nil {
 		return nil, err
 	}
+	if s.connected && (b.holderID == "" || b.holderID != s.lastHolder) && s.options.OnMove != nil {
+		s.options.OnMove()
+	}
+	s.connected, s.lastHolder = true, b.holderID
 	b.calls.Add(1)
 	s.mu.Lock()
-	s.current, s.connected = b, true
+	s.current = b
 	s.mu.Unlock()
 	return b, nil
 }
@@ -148,8 +155,8 @@ func (s *session) attach(b *backend, h holder) (err error) {
 		o.warnUnused(false)
 	}
 	// If the file comes to this process later, the limits must not change with it.
-	o.Policies, s.leaveBefore = h.Policies, time.Time{}
-	b.Session, err = client.New("unix:"+socket.Beside(o.DB), client.Options{Timeout: time.Minute})
+	o.Policies, s.leaveBefore, b.holderID = h.Policies, time.Time{}, h.ID
+	b.Session, err = client.New("unix:"+socket.Beside(o.DB), client.Options{Token: h.ID, Timeout: time.Minute})
 	return err
 }
 

@@ -196,6 +196,7 @@ func TestSIGTERMFinishesTheCallInFlight(t *testing.T) {
 func TestTailFollowsTheDatabaseFromProcessToProcess(t *testing.T) {
 	m := newMachine(t)
 	m.run(2, "tail usag", "did you mean usage?")
+	m.run(2, "tail --db redis://"+testenv.FreeAddress(t), "name a node with --server")
 	first := m.serve("")
 	m.run(0, "take usage agent=early")
 	tail := m.start("tail usage -n 1")
@@ -214,6 +215,30 @@ func TestTailFollowsTheDatabaseFromProcessToProcess(t *testing.T) {
 		t.Errorf("the filter let through:\n%s", &tail.output)
 	}
 	m.request(second.URL+"/v1/take", takeForAnn, 200)
+}
+
+func TestTailReadsANewHoldersCallsFromTheFirst(t *testing.T) {
+	m := newMachine(t)
+	first := m.serve("")
+	m.run(0, "take usage agent=old")
+	tail := m.start("tail -n 1")
+	tail.await("agent=old")
+
+	// Stopped, tail never finds the socket gone.
+	m.check(tail.cmd.Process.Signal(syscall.SIGSTOP))
+	m.check(first.end(syscall.SIGTERM))
+	m.serve("")
+	for _, agent := range []string{"a", "b", "c"} {
+		m.run(0, "take usage agent="+agent)
+	}
+	m.check(tail.cmd.Process.Signal(syscall.SIGCONT))
+	tail.await("agent=c")
+	m.check(tail.end(os.Interrupt))
+	for _, text := range []string{"changed hands", "agent=old", "agent=a", "agent=b", "agent=c"} {
+		if strings.Count(tail.output.String(), text) != 1 {
+			t.Errorf("want %q once:\n%s", text, &tail.output)
+		}
+	}
 }
 
 func TestAClosedPipeEndsTailButNotServe(t *testing.T) {

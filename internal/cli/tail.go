@@ -15,6 +15,7 @@ import (
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/internal/api"
 	"github.com/sluice/sluice/internal/attach"
+	"github.com/sluice/sluice/internal/node"
 	"github.com/sluice/sluice/internal/show"
 	"github.com/sluice/sluice/internal/spell"
 )
@@ -42,6 +43,11 @@ What --json writes, 'sluice replay' reads.`,
 			if err != nil {
 				return err
 			}
+			if options.Server == "" && node.IsShared(options.DB) {
+				return invalid("calls are recorded by the node that decides them, not in the shared store: name a node with --server")
+			}
+			source := &acrossHolders{notice: a.notice}
+			options.OnMove = func() { source.moved = true }
 			ctx, stop := whileHolding(cmd.Context())
 			defer stop()
 			// Holding the database, if nobody does, brings other commands' calls here.
@@ -49,7 +55,8 @@ What --json writes, 'sluice replay' reads.`,
 			if err != nil {
 				return err
 			}
-			if err = a.tail(ctx, limiter, query); errors.Is(err, syscall.EPIPE) && !errors.Is(err, engine.ErrUnavailable) {
+			source.Inspector = limiter
+			if err = a.tail(ctx, source, query); errors.Is(err, syscall.EPIPE) && !errors.Is(err, engine.ErrUnavailable) {
 				err = nil // the reader has had enough
 			}
 			return errors.Join(err, limiter.Close())
@@ -58,6 +65,27 @@ What --json writes, 'sluice replay' reads.`,
 	cmd.Flags().BoolVar(&query.Denied, "denied", false, "print only denials, shadow ones included")
 	cmd.Flags().IntVarP(&query.Count, "lines", "n", 0, "start with the last `N` calls")
 	return cmd
+}
+
+// acrossHolders reads on when the database changes hands. Each holder numbers
+// its calls from one, so a position in the last one's record means nothing.
+type acrossHolders struct {
+	engine.Inspector
+	notice func(format string, args ...any)
+	moved  bool
+}
+
+func (s *acrossHolders) Events(ctx context.Context, q engine.EventQuery) (engine.EventPage, error) {
+	for {
+		s.moved = false
+		page, err := s.Inspector.Events(ctx, q)
+		// Over TCP, only a record that has gone backwards shows a restart.
+		if err != nil || q.From == 0 || !s.moved && page.Next >= q.From {
+			return page, err
+		}
+		s.notice("the database changed hands, and calls made just then may be missing here")
+		q.From = 1
+	}
 }
 
 func (a *app) tail(ctx context.Context, limiter engine.Inspector, query engine.EventQuery) error {
