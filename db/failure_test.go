@@ -84,13 +84,14 @@ func TestAFailureAtEachStepOfACommit(t *testing.T) {
 func TestAPowerCutLeavesOneCommitOrTheOther(t *testing.T) {
 	m, rebooted := newMachine(t), newMachine(t)
 	var trimmed atomic.Bool
+	// written is the file as the last sync found it.
 	var written atomic.Pointer[[]byte]
 	d := m.open(func(o *Options) {
 		o.interrupt = func(step string) error {
 			if step == "trim" {
 				trimmed.Store(true)
 			}
-			if step == "sync" && written.Load() == nil {
+			if step == "sync" {
 				content, err := os.ReadFile(m.path)
 				written.Store(&content)
 				return err
@@ -106,8 +107,10 @@ func TestAPowerCutLeavesOneCommitOrTheOther(t *testing.T) {
 			must.Do(t, takeMany(d, "count", longKey, 10))
 		}
 		old, before := m.content(), describe(t, d.Engine())
+		if round%3 == 2 {
+			old = *written.Load() // the last confirmation has not reached the disk either
+		}
 		trimmed.Store(false)
-		written.Store(nil)
 		take(t, d, "count", "last")
 		next, after := *written.Load(), describe(t, d.Engine())
 		old = append(old, make([]byte, len(next)-len(old))...)

@@ -31,17 +31,18 @@ func TestTheAnswerComesAfterTheSync(t *testing.T) {
 	site := newSite(t, countPolicies)
 	site.want(0, "allowed", "take count key=ann")
 	steps := map[string]*regexp.Regexp{
-		"pages":  regexp.MustCompile(`pwrite64\(\d+<.*sluice\.db>, .*, \d*(096|192), `),
-		"sync":   regexp.MustCompile(`fdatasync\(\d+<.*sluice\.db>`),
-		"file":   regexp.MustCompile(`fsync\(\d+<.*policies\.toml.*>`),
-		"rename": regexp.MustCompile(`rename.*policies\.toml"`),
-		"dir":    regexp.MustCompile(`fsync\(\d+<` + regexp.QuoteMeta(site.dir) + `>`),
-		"answer": regexp.MustCompile(` write\(1<`),
+		"pages":   regexp.MustCompile(`pwrite64\(\d+<.*sluice\.db>, .*, \d*(096|192), `),
+		"sync":    regexp.MustCompile(`fdatasync\(\d+<.*sluice\.db>`),
+		"confirm": regexp.MustCompile(`pwrite64\(\d+<.*sluice\.db>, .*, 64, `),
+		"file":    regexp.MustCompile(`fsync\(\d+<.*policies\.toml.*>`),
+		"rename":  regexp.MustCompile(`rename.*policies\.toml"`),
+		"dir":     regexp.MustCompile(`fsync\(\d+<` + regexp.QuoteMeta(site.dir) + `>`),
+		"answer":  regexp.MustCompile(` write\(1<`),
 	}
 	for args, want := range map[string]string{
-		"take count key=ann":                    "pages sync answer",
-		"override count.window key=bob --block": "pages sync answer",
-		"set count.window cap=500":              "file rename dir pages sync answer",
+		"take count key=ann":                    "pages sync confirm answer",
+		"override count.window key=bob --block": "pages sync confirm answer",
+		"set count.window cap=500":              "file rename dir pages sync confirm answer",
 		"peek count key=ann":                    "answer",
 	} {
 		_, _, trace := site.traced(args, "-y", "-e", "trace=pwrite64,fdatasync,fsync,write,/^rename")
