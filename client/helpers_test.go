@@ -13,23 +13,10 @@ import (
 )
 
 const policies = `
-[limits.usage.per-agent]
-kind = "window"
-per = ["agent"]
-cap = 100000
-window = "1m"
-
-[limits.web.per-client]
-kind = "window"
-per = ["client"]
-cap = 2
-window = "1m"
-message = "slow down"
-
-[limits.clone.per-client]
-kind = "slots"
-per = ["client"]
-cap = 1
+[limits]
+usage.per-agent = { kind = "window", per = ["agent"], cap = 100000, window = "1m" }
+web.per-client = { kind = "window", per = ["client"], cap = 2, window = "1m", message = "slow down" }
+clone.per-client = { kind = "slots", per = ["client"], cap = 1 }
 `
 
 func newNode() (*node.Node, *engine.ManualClock) {

@@ -9,9 +9,9 @@ import (
 	"github.com/sluice/sluice/engine"
 )
 
-// Format is the version of the files that this package writes, and the newest
+// formatVersion is that of the files that this package writes, and the newest
 // that it reads. It covers the engine's records too.
-const Format = 1
+const formatVersion = 1
 
 // Every record is a bbolt bucket with one value. bbolt rewrites a leaf's other
 // values whenever it changes one; a large value in a bucket of its own is

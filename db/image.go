@@ -87,12 +87,12 @@ func (im *image) readIdentity(pages *pageReader, root []entry) error {
 	if err != nil {
 		return err
 	}
-	if len(payload) >= 4 && order.Uint32(payload) > Format {
-		return &flaw{fmt.Sprintf("is of format %d, and this sluice reads up to format %d", order.Uint32(payload), Format),
+	if len(payload) >= 4 && order.Uint32(payload) > formatVersion {
+		return &flaw{fmt.Sprintf("is of format %d, and this sluice reads up to format %d", order.Uint32(payload), formatVersion),
 			"Use the newer sluice that wrote it, or put an older backup in its place with `sluice restore FILE`"}
 	}
 	var id identity
-	if !decodeFixed(payload, &id) || id.Version != Format || id.Seed == 0 {
+	if !decodeFixed(payload, &id) || id.Version != formatVersion || id.Seed == 0 {
 		return damaged("the format record is malformed")
 	}
 	im.seed = id.Seed

@@ -48,7 +48,7 @@ func openOffline(path string, flag int, oneMetaWillDo bool, opts Options) (*offl
 
 func (s *state) report(path string) Report {
 	r := Report{
-		Path: path, Format: Format, Bytes: s.fileBytes, UsedBytes: s.usedBytes,
+		Path: path, Format: formatVersion, Bytes: s.fileBytes, UsedBytes: s.usedBytes,
 		Limits: len(s.engine.Limits()), LastCommit: s.head.Clocks.wallTime(),
 	}
 	for part, snapshot := range s.snapshots {

@@ -5,6 +5,7 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
+	"net/url"
 	"strconv"
 	"strings"
 
@@ -49,16 +50,7 @@ func SetHeaders(h http.Header, d *engine.Decision) {
 // appendName quotes a limit's name. Such a string must be ASCII, so other
 // letters are percent-encoded.
 func appendName(buf []byte, name string) []byte {
-	const hex = "0123456789ABCDEF"
-	buf = append(buf, '"')
-	for _, c := range []byte(name) {
-		if c < ' ' || c > '~' || c == '"' || c == '\\' {
-			buf = append(buf, '%', hex[c>>4], hex[c&15])
-		} else {
-			buf = append(buf, c)
-		}
-	}
-	return append(buf, '"')
+	return append(append(append(buf, '"'), url.PathEscape(name)...), '"')
 }
 
 func appendParam(buf []byte, name string, n int64) []byte {

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"errors"
 	"io"
 	"os"
 	"strings"
@@ -17,8 +18,9 @@ const maxTokenFileBytes = 64 << 10
 func ReadTokens(path string) ([]string, error) {
 	file, err := os.Open(path)
 	if err != nil {
-		// Someone who gave the token itself by mistake must not find it in a log.
-		return nil, engine.Errorf(engine.ErrInvalid, "cannot open the token file: %v", withoutPath(err))
+		// Someone who gave the token itself by mistake must not find it in a
+		// log, so the path is left out.
+		return nil, engine.Errorf(engine.ErrInvalid, "cannot open the token file: %v", errors.Unwrap(err))
 	}
 	defer file.Close()
 	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxTokenFileBytes+1))
@@ -29,13 +31,6 @@ func ReadTokens(path string) ([]string, error) {
 		return nil, engine.Errorf(engine.ErrInvalid, "%s is larger than 64 KiB, so it is no token file", path)
 	}
 	return ParseTokens(path, string(text))
-}
-
-func withoutPath(err error) error {
-	if pathErr, ok := err.(*os.PathError); ok { //nolint:errorlint // os.Open returns it bare
-		return pathErr.Err
-	}
-	return err
 }
 
 // ParseTokens reads at least one token, one to a line. Blank lines and those

@@ -20,11 +20,8 @@ import (
 )
 
 const policies = `
-[limits.usage.total]
-kind = "window"
-per = []
-cap = 1000000000
-window = "1d"
+[limits]
+usage.total = { kind = "window", per = [], cap = 1000000000, window = "1d" }
 `
 
 var one = engine.Request{Policy: "usage", Cost: 1}

@@ -25,17 +25,9 @@ import (
 )
 
 const policies = `
-[limits.clone.per-client]
-kind = "slots"
-per = ["client"]
-cap = 1
-
-[limits.clone.trial]
-kind = "window"
-per = []
-cap = 1
-window = "1d"
-shadow = true
+[limits]
+clone.per-client = { kind = "slots", per = ["client"], cap = 1 }
+clone.trial = { kind = "window", per = [], cap = 1, window = "1d", shadow = true }
 `
 
 func client(name string) engine.Attrs { return engine.Attrs{{Name: "client", Value: name}} }

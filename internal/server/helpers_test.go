@@ -14,35 +14,12 @@ import (
 )
 
 const policies = `
-[limits.usage.per-agent]
-kind = "window"
-per = ["agent"]
-cap = 2
-window = "90500ms"
-message = "slow down"
-
-[limits.web.per-client]
-kind = "ring"
-per = ["client"]
-cap = 1
-window = "1m"
-
-[limits.clone.per-client]
-kind = "slots"
-per = ["client"]
-cap = 2
-
-[limits.clone.daily]
-kind = "window"
-per = ["client"]
-cap = 10
-window = "1d"
-
-[limits."größe".alle]
-kind = "bucket"
-per = []
-cap = 9000000000000000000
-window = "1s"
+[limits]
+usage.per-agent = { kind = "window", per = ["agent"], cap = 2, window = "90500ms", message = "slow down" }
+web.per-client = { kind = "ring", per = ["client"], cap = 1, window = "1m" }
+clone.per-client = { kind = "slots", per = ["client"], cap = 2 }
+clone.daily = { kind = "window", per = ["client"], cap = 10, window = "1d" }
+"größe".alle = { kind = "bucket", per = [], cap = 9000000000000000000, window = "1s" }
 `
 
 var tokens = server.Tokens{Caller: []string{"c-old", "c-new"}, Viewer: []string{"v"}, Admin: []string{"a"}}
