@@ -186,8 +186,8 @@ func TestAnUnreadableFileIsExplainedLeftAloneAndCanBeRestored(t *testing.T) {
 	} {
 		must.Do(t, os.WriteFile(m.path, c.content, fileMode))
 		_, err := Open(m.path, m.options())
-		wantError(t, err, ErrUnreadable, c.want)
-		wantError(t, err, engine.ErrUnavailable, "sluice restore FILE")
+		must.Fail(t, err, ErrUnreadable, c.want)
+		must.Fail(t, err, engine.ErrUnavailable, "sluice restore FILE")
 		if !bytes.Equal(m.content(), c.content) {
 			t.Fatalf("the file that %s was changed", c.want)
 		}
@@ -211,7 +211,7 @@ func TestADamagedHeaderPageIsRefusedUntilRepaired(t *testing.T) {
 		content[page*pageSize+40] ^= 1
 		must.Do(t, os.WriteFile(m.path, content, fileMode))
 		_, err := Open(m.path, m.options())
-		wantError(t, err, ErrUnreadable, "sluice doctor --repair")
+		must.Fail(t, err, ErrUnreadable, "sluice doctor --repair")
 		report, err := Repair(m.path, m.options())
 		must.Do(t, err)
 		if kept, err := os.ReadFile(report.Kept); err != nil || !bytes.Equal(kept, content) {

@@ -97,7 +97,7 @@ func TestPathsThatCannotHoldADatabase(t *testing.T) {
 		filepath.Join(dir, "no", "x.db"): "cannot create " + filepath.Join(dir, "no", "x.db") + ": ",
 	} {
 		_, err := Open(path, Options{})
-		wantError(t, err, engine.ErrUnavailable, want)
+		must.Fail(t, err, engine.ErrUnavailable, want)
 	}
 }
 

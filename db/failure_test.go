@@ -19,13 +19,6 @@ import (
 
 var errInjected = errors.New("injected failure")
 
-func wantError(t *testing.T, err, class error, text string) {
-	t.Helper()
-	if !errors.Is(err, class) || !strings.Contains(err.Error(), text) {
-		t.Fatalf("got the error %v, want %q of the class %q", err, text, class)
-	}
-}
-
 // Long keys fill the journal, and so bring snapshots and trimming, in few commits.
 var longKey = strings.Repeat("k", 900)
 
@@ -53,10 +46,10 @@ func TestAFailureAtEachStepOfACommit(t *testing.T) {
 				acknowledged = int64(round)
 				err = takeMany(d, "count", longKey, 20)
 			}
-			wantError(t, err, engine.ErrUnavailable, "injected failure")
+			must.Fail(t, err, engine.ErrUnavailable, "injected failure")
 
 			inMemory := describe(t, d.Engine())
-			wantError(t, takeMany(d, "count", "other", 1), engine.ErrUnavailable, "injected failure")
+			must.Fail(t, takeMany(d, "count", "other", 1), engine.ErrUnavailable, "injected failure")
 			wantState(t, describe(t, d.Engine()), inMemory)
 			if health := d.Health(); !strings.Contains(health.Error, "injected failure") {
 				t.Errorf("health is %+v", health)
@@ -70,7 +63,7 @@ func TestAFailureAtEachStepOfACommit(t *testing.T) {
 			}
 
 			_, err = Open(m.path, m.options())
-			wantError(t, err, ErrLocked, m.path)
+			must.Fail(t, err, ErrLocked, m.path)
 
 			broken.Store(false)
 			testenv.Eventually(t, "the store recovers", func() bool { return d.Health().Error == "" })
@@ -178,9 +171,9 @@ func TestAStuckDiskBoundsWhatIsPending(t *testing.T) {
 		if limit := backlogToWait * int(min(interval, 1)); answered > limit {
 			t.Errorf("with Sync %v, %d bytes were acknowledged", interval, answered)
 		}
-		wantError(t, takeMany(d, "count", "k", 1), engine.ErrUnavailable, "not keeping up")
+		must.Fail(t, takeMany(d, "count", "k", 1), engine.ErrUnavailable, "not keeping up")
 		close(unstuck)
-		wantError(t, d.Close(), errInjected, m.path)
+		must.Fail(t, d.Close(), errInjected, m.path)
 	}
 }
 
@@ -205,10 +198,10 @@ func TestAFileThatIsChangedWhileInUse(t *testing.T) {
 			want := describe(t, d.Engine())
 			must.Do(t, c.change(m.path, older))
 			d.writer.checkSurroundings()
-			wantError(t, takeMany(d, "count", "k", 1), engine.ErrUnavailable, c.want)
+			must.Fail(t, takeMany(d, "count", "k", 1), engine.ErrUnavailable, c.want)
 			var backup bytes.Buffer
 			if err := d.Backup(ctx, &backup); name != "deleted" {
-				wantError(t, err, engine.ErrUnavailable, c.want)
+				must.Fail(t, err, engine.ErrUnavailable, c.want)
 			} else if got, err := m.stateOf(backup.Bytes()); err != nil || got != want {
 				t.Errorf("the backup that the message asks for gave %v:\n%s", err, got)
 			}

@@ -91,17 +91,17 @@ func TestABadBackupReplacesNothing(t *testing.T) {
 	must.Do(t, os.WriteFile(cut, sound[:3*pageSize], fileMode))
 
 	_, err := Restore(m.path, cut, m.options())
-	wantError(t, err, engine.ErrInvalid, "cut short")
+	must.Fail(t, err, engine.ErrInvalid, "cut short")
 	_, err = Restore(m.path, cut+".missing", m.options())
-	wantError(t, err, engine.ErrInvalid, "cannot open")
+	must.Fail(t, err, engine.ErrInvalid, "cannot open")
 	_, err = Restore(m.path, m.path, m.options())
-	wantError(t, err, engine.ErrInvalid, "the database itself")
+	must.Fail(t, err, engine.ErrInvalid, "the database itself")
 	_, err = RestoreFrom(m.path, bytes.NewReader(sound[:3*pageSize]), m.options())
-	wantError(t, err, engine.ErrInvalid, "cut short")
+	must.Fail(t, err, engine.ErrInvalid, "cut short")
 	_, err = RestoreFrom(m.path, strings.NewReader(longKey), m.options())
-	wantError(t, err, engine.ErrInvalid, "not a sluice database")
+	must.Fail(t, err, engine.ErrInvalid, "not a sluice database")
 	_, err = Save(m.path, func(w io.Writer) error { _, err := w.Write(sound[:3*pageSize]); return err }, m.options())
-	wantError(t, err, ErrUnreadable, "cut short")
+	must.Fail(t, err, ErrUnreadable, "cut short")
 
 	if !bytes.Equal(m.content(), sound) || len(m.files()) != 2 {
 		t.Errorf("the database changed, or something was left in %v", m.files())
@@ -116,10 +116,10 @@ func TestAFileInUseIsNeverReplaced(t *testing.T) {
 	_, _, compactErr := Compact(m.path, m.options())
 	_, repairErr := Repair(m.path, m.options())
 	for _, err := range []error{restoreErr, compactErr, repairErr} {
-		wantError(t, err, ErrLocked, m.path)
+		must.Fail(t, err, ErrLocked, m.path)
 	}
 	_, err := Save(m.path, func(w io.Writer) error { return d.Backup(ctx, w) }, m.options())
-	wantError(t, err, engine.ErrInvalid, "in use")
+	must.Fail(t, err, engine.ErrInvalid, "in use")
 	take(t, d, "count", "ann")
 	m.wantStored(d)
 }

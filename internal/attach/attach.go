@@ -3,6 +3,7 @@
 package attach
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -29,8 +30,6 @@ type Options struct {
 	// Server, if set, is used in the place of DB.
 	Server, Token string
 	ReadOnly      bool
-	// Patience bounds the wait for a file that is locked, and defaults to 30s.
-	Patience time.Duration
 	// Warn, if set, is told of options that have no effect on another process.
 	Warn func(message string)
 	// OnMove, if set, is told that the database has changed hands, before the
@@ -43,6 +42,9 @@ type Options struct {
 	Log      *slog.Logger
 	OnDenial func(limit string, key engine.Attrs, shadow bool)
 	OnSync   func(time.Duration)
+
+	// patience lets tests shorten defaultPatience.
+	patience time.Duration
 }
 
 // Session is a limiter, wherever it runs.
@@ -128,10 +130,7 @@ func (o Options) checkPolicies(h holder) error {
 // retryWhileLocked calls try until its error is not [db.ErrLocked]. Neither a
 // lock nor a socket can be waited for together with the other, so it polls.
 func (o Options) retryWhileLocked(ctx context.Context, try func() error) error {
-	patience := o.Patience
-	if patience == 0 {
-		patience = defaultPatience
-	}
+	patience := cmp.Or(o.patience, defaultPatience)
 	deadline := time.Now().Add(patience)
 	for {
 		err := try()

@@ -3,7 +3,6 @@ package attach
 import (
 	"bytes"
 	"context"
-	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -53,13 +52,6 @@ func isAttached(t *testing.T, s Session) bool { return must.Get(s.Status(t.Conte
 
 func used(t *testing.T, s Session) int64 { return must.Get(s.Peek(t.Context(), one)).Limits[0].Used }
 
-func wantError(t *testing.T, err, class error, cause string) {
-	t.Helper()
-	if !errors.Is(err, class) || !strings.Contains(err.Error(), cause) {
-		t.Errorf("got %v, want %v about %s", err, class, cause)
-	}
-}
-
 func TestASessionConforms(t *testing.T) {
 	conformance.Run(t, func(_ *testing.T, policies []byte, clock *engine.ManualClock) engine.Service {
 		return &session{current: &backend{Session: must.Get(node.InMemory("policies.toml", policies, clock))}}
@@ -75,7 +67,7 @@ func TestCommandsEmbedOrAttach(t *testing.T) {
 	}
 	stop(t, command)
 	_, err := command.Take(t.Context(), one)
-	wantError(t, err, engine.ErrUnavailable, "closed")
+	must.Fail(t, err, engine.ErrUnavailable, "closed")
 
 	view := start(t, Hold, o)
 	command = start(t, Once, o)
@@ -107,9 +99,9 @@ func TestCommandsTakeTurnsAtTheFile(t *testing.T) {
 	if got := used(t, start(t, Once, o)); got != 8 {
 		t.Errorf("%d charges", got)
 	}
-	o.Patience = time.Millisecond
+	o.patience = time.Millisecond
 	_, err := Once(t.Context(), o)
-	wantError(t, err, db.ErrLocked, "no control socket")
+	must.Fail(t, err, db.ErrLocked, "no control socket")
 }
 
 func TestAViewHandsOverToAServerAndTakesTheFileBack(t *testing.T) {
@@ -121,8 +113,8 @@ func TestAViewHandsOverToAServerAndTakesTheFileBack(t *testing.T) {
 		t.Error("the view did not follow the database")
 	}
 	_, err := Serve(t.Context(), o)
-	wantError(t, err, engine.ErrUnavailable, "another sluice serve")
-	wantError(t, CheckNotServed(t.Context(), o.DB), engine.ErrUnavailable, "another sluice serve")
+	must.Fail(t, err, engine.ErrUnavailable, "another sluice serve")
+	must.Fail(t, CheckNotServed(t.Context(), o.DB), engine.ErrUnavailable, "another sluice serve")
 	stop(t, server)
 	if isAttached(t, view) || !isAttached(t, start(t, Once, o)) || CheckNotServed(t.Context(), o.DB) != nil {
 		t.Error("the view did not take the database back and offer it")
@@ -182,7 +174,7 @@ func TestAnotherPoliciesFileIsNeverSilentlyIgnored(t *testing.T) {
 	other := newPlace(t)
 	other.DB, other.Warn = o.DB, func(message string) { warnings = append(warnings, message) }
 	_, err := Once(t.Context(), other)
-	wantError(t, err, engine.ErrInvalid, o.Policies)
+	must.Fail(t, err, engine.ErrInvalid, o.Policies)
 
 	other.PoliciesImplied = true
 	view := start(t, Hold, other)
@@ -222,8 +214,8 @@ func TestReadOnlyHoldsEmbeddedAndAttached(t *testing.T) {
 	for _, viewer := range []Session{start(t, Hold, o), start(t, Once, o)} {
 		_, takeErr := viewer.Take(t.Context(), one)
 		_, resetErr := viewer.Reset(t.Context(), engine.Reset{Limit: "usage.total", All: true})
-		wantError(t, takeErr, engine.ErrForbidden, "")
-		wantError(t, resetErr, engine.ErrForbidden, "")
+		must.Fail(t, takeErr, engine.ErrForbidden, "")
+		must.Fail(t, resetErr, engine.ErrForbidden, "")
 		if !must.Get(viewer.Status(t.Context())).ReadOnly {
 			t.Error("the status does not say so")
 		}

@@ -226,7 +226,7 @@ func TestTailReadsANewHoldersCallsFromTheFirst(t *testing.T) {
 
 	// Stopped, tail never finds the socket gone.
 	m.check(tail.cmd.Process.Signal(syscall.SIGSTOP))
-	m.check(first.end(syscall.SIGTERM))
+	_ = first.end(syscall.SIGKILL) // SIGTERM would wait for a call that tail had half made
 	m.serve("")
 	for _, agent := range []string{"a", "b", "c"} {
 		m.run(0, "take usage agent="+agent)

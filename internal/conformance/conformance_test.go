@@ -12,28 +12,22 @@ import (
 	"github.com/sluice/sluice/internal/node"
 	"github.com/sluice/sluice/internal/server"
 	"github.com/sluice/sluice/internal/socket"
+	"github.com/sluice/sluice/internal/testenv/must"
 )
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func embedded(t *testing.T, policies []byte, clock *engine.ManualClock) engine.Service {
 	n, err := node.InMemory("policies.toml", policies, clock)
-	check(t, err)
+	must.Do(t, err)
 	return n
 }
 
 func remote(t *testing.T, ln net.Listener, address string, options server.Options) engine.Service {
 	s := server.Start(ln, server.Handler(options), server.Config{})
 	c, err := client.New(address, client.Options{Token: "admin"})
-	check(t, err)
+	must.Do(t, err)
 	t.Cleanup(func() {
-		check(t, c.Close())
-		check(t, s.Stop())
+		must.Do(t, c.Close())
+		must.Do(t, s.Stop())
 	})
 	return c
 }
@@ -43,7 +37,7 @@ func TestEmbedded(t *testing.T) { conformance.Run(t, embedded) }
 func TestOverTCP(t *testing.T) {
 	conformance.Run(t, func(t *testing.T, policies []byte, clock *engine.ManualClock) engine.Service {
 		ln, err := net.Listen("tcp", "127.0.0.1:0")
-		check(t, err)
+		must.Do(t, err)
 		return remote(t, ln, ln.Addr().String(), server.Options{Service: embedded(t, policies, clock), Tokens: server.Tokens{Admin: []string{"admin"}}})
 	})
 }
@@ -51,9 +45,9 @@ func TestOverTCP(t *testing.T) {
 func TestOverTheControlSocket(t *testing.T) {
 	conformance.Run(t, func(t *testing.T, policies []byte, clock *engine.ManualClock) engine.Service {
 		db := filepath.Join(t.TempDir(), "sluice.db")
-		check(t, os.WriteFile(db, nil, 0o600))
+		must.Do(t, os.WriteFile(db, nil, 0o600))
 		ln, err := socket.Listen(db)
-		check(t, err)
+		must.Do(t, err)
 		return remote(t, ln, "unix:"+socket.Beside(db), server.Options{Service: embedded(t, policies, clock), Control: true})
 	})
 }

@@ -19,8 +19,8 @@ const (
 	writeTimeout   = 30 * time.Second
 	idleTimeout    = 2 * time.Minute
 	maxHeaderBytes = 64 << 10
-	// StopTimeout is how long the calls in flight get to finish.
-	StopTimeout = 20 * time.Second
+	// stopTimeout is how long the calls in flight get to finish.
+	stopTimeout = 20 * time.Second
 )
 
 // Config says how to treat a listener's connections.
@@ -111,9 +111,9 @@ func (s *Server) closeUnused() {
 func (s *Server) Done() <-chan struct{} { return s.done }
 
 // Stop closes the listener and waits for the calls in flight, for up to
-// StopTimeout. It returns the listener's error, if that failed.
+// stopTimeout. It returns the listener's error, if that failed.
 func (s *Server) Stop() error {
-	ctx, cancel := context.WithTimeout(context.Background(), StopTimeout)
+	ctx, cancel := context.WithTimeout(context.Background(), stopTimeout)
 	defer cancel()
 	if s.http.Shutdown(ctx) != nil {
 		s.http.Close()

@@ -1,8 +1,9 @@
-// Package must ends a test at an error that the test is not about.
+// Package must ends a test when a call does not succeed or fail as expected.
 package must
 
 import (
 	"errors"
+	"strings"
 	"testing"
 )
 
@@ -19,5 +20,13 @@ func Do(t testing.TB, errs ...error) {
 	t.Helper()
 	if err := errors.Join(errs...); err != nil {
 		t.Fatal(err)
+	}
+}
+
+// Fail stops the test unless err is of that class and mentions the cause.
+func Fail(t testing.TB, err, class error, cause string) {
+	t.Helper()
+	if !errors.Is(err, class) || !strings.Contains(err.Error(), cause) {
+		t.Fatalf("got the error %v, want one of the class %q about %q", err, class, cause)
 	}
 }
