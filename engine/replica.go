@@ -156,6 +156,20 @@ func (r *Replica) Drop(cell Cell) {
 	})
 }
 
+// Retract takes out the latest changes to a cell, given their log, if that is
+// quicker than loading the cell again. It reports whether it did.
+func (r *Replica) Retract(cell Cell, log []byte) (done bool) {
+	adds, others := 0, false
+	err := eachEntry(log, func(_, _ int, entry string) { adds, others = adds+1, others || op(entry[0]) != opAdd })
+	if err == nil && !others {
+		r.withProbe(cell, func(p *probe) {
+			entries, isRing := p.usage.(*ring)
+			done = isRing && entries.dropLast(adds)
+		})
+	}
+	return done
+}
+
 // withProbe runs f on a cell of usage, unless its meter is gone.
 func (r *Replica) withProbe(cell Cell, f func(*probe)) {
 	c := r.begin()

@@ -110,6 +110,18 @@ func (r *ring) giveBack(c *charge) {
 	}
 }
 
+// dropLast refuses to empty the ring: its use may then have begun with these entries.
+func (r *ring) dropLast(n int) bool {
+	left := len(r.times) - n
+	if left <= 0 {
+		return false
+	}
+	if r.times = r.times[:left]; r.costs != nil {
+		r.costs.totals = r.costs.totals[:left+1]
+	}
+	return true
+}
+
 func (r *ring) describe(row *Usage, p pace, now Time) {
 	for from := 0; from < len(r.times); {
 		to := from + 1

@@ -113,7 +113,7 @@ func (s *Store) learn(c *cached, n news, reservation log) error {
 	} else {
 		c.log = append(c.log, n.log...)
 	}
-	if n.whole || c.changed {
+	if n.whole || c.changed && (c.rewrite || !s.replica.Retract(c.Cell, c.added)) {
 		err = s.reload(c)
 	} else {
 		err = s.load(c, n.log)

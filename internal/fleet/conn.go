@@ -7,6 +7,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"maps"
 	"net/url"
 	"regexp"
 	"slices"
@@ -60,6 +61,11 @@ func dial(address string) (*conn, error) {
 		return nil, engine.Errorf(engine.ErrInvalid, "--db is not a valid store URL: write redis://[user:password@]host:port[/number], with any special character of the password percent-encoded")
 	}
 	c := &conn{location: u.Scheme + "://" + u.Host + u.Path, prefix: "sluice:"}
+	// These say which store it is. Any other parameter might be secret.
+	shown := u.Query()
+	if maps.DeleteFunc(shown, func(name string, _ []string) bool { return name != "prefix" && name != "master_set" }); len(shown) > 0 {
+		c.location += "?" + shown.Encode()
+	}
 	if prefix := u.Query().Get("prefix"); prefix != "" {
 		if !validPrefix.MatchString(prefix) {
 			return nil, engine.Errorf(engine.ErrInvalid, "the store URL's prefix may hold only letters, digits, '.', '_' and '-'")

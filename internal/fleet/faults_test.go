@@ -221,7 +221,10 @@ func TestSentinelFailover(t *testing.T) {
 	eventually(t, "the sentinel knows the replica", func() bool {
 		return strings.Contains(sentinel.do("SENTINEL", "REPLICAS", "main"), "master-link-status:ok")
 	})
-	n := openNode(t, sentinel.url()+"?master_set=main")
+	n := openNode(t, sentinel.url()+"?master_set=main&prefix=eu&client_name=x")
+	if status, err := n.Status(t.Context()); err != nil || status.Store.Location != sentinel.url()+"?master_set=main&prefix=eu" {
+		t.Errorf("the location is %q, %v", status.Store.Location, err)
+	}
 	remaining(t, n, request("usage", "agent=a"))
 	eventually(t, "the charge is replicated", func() bool { return strings.Contains(replica.do("KEYS", "*"), "use:") })
 	master.kill()
