@@ -40,7 +40,7 @@ type NumberField struct {
 	IsDuration bool
 }
 
-// Fields lists the fields of n, always in the same order.
+// Fields lists the fields of n. Stored overrides rely on their number and order.
 func (n *Numbers) Fields() [7]NumberField {
 	return [...]NumberField{
 		{"cap", &n.Cap, false},

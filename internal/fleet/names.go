@@ -1,8 +1,6 @@
 package fleet
 
 import (
-	"encoding/json"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -48,16 +46,6 @@ type layout struct {
 	cluster bool
 	meters  map[int64]*meter
 	byName  map[string]*meter
-}
-
-const placementNote = "fleet/placement"
-
-// placement holds each meter's placedBy, by its id.
-type placement map[int64][]string
-
-func readPlacement(r *engine.Replica) (p placement) {
-	_ = json.Unmarshal(r.Note(placementNote), &p) // there is none on a single server
-	return p
 }
 
 func newLayout(c *conn, r *engine.Replica) *layout {
@@ -110,35 +98,4 @@ func (l *layout) usageCell(name string) (engine.Cell, bool) {
 	meterID, _ := strconv.ParseInt(id, 10, 64)
 	cell := engine.Cell{Meter: meterID, Key: key}
 	return cell, meterID > 0 && l.name(cell, "") == name
-}
-
-// place works out the placement of the meters after an edit. A policy keeps
-// the one it has while all of its limits have those attributes, since another
-// would move its keys. It also returns the meters whose keys do move.
-func place(meters []engine.Meter, old placement) (next placement, moved []engine.Meter) {
-	next, policies := placement{}, map[string][]engine.Meter{}
-	for _, m := range meters {
-		if m.Retired {
-			next[m.ID] = old[m.ID]
-		} else {
-			policies[m.Limit.Policy()] = append(policies[m.Limit.Policy()], m)
-		}
-	}
-	for _, policy := range policies {
-		shared := slices.Sorted(slices.Values(policy[0].Limit.Per))
-		for _, m := range policy {
-			within := m.Limit.Per
-			if before, placed := old[m.ID]; placed {
-				within = before
-			}
-			shared = slices.DeleteFunc(shared, func(name string) bool { return !slices.Contains(within, name) })
-		}
-		for _, m := range policy {
-			if before, placed := old[m.ID]; placed && !slices.Equal(before, shared) {
-				moved = append(moved, m)
-			}
-			next[m.ID] = shared
-		}
-	}
-	return next, moved
 }

@@ -181,39 +181,3 @@ func (s *Store) publish(u engine.Update) ([]engine.Scope, error) {
 	s.rulesChanged(prolonged)
 	return prolonged, nil
 }
-
-// checkMoves refuses limits that would put keys in use into other hash slots,
-// where their usage would not be found.
-func (s *Store) checkMoves(ctx context.Context, limits []engine.Limit) error {
-	if !s.cluster || limits == nil {
-		return nil
-	}
-	meters, existing, retired := make([]engine.Meter, len(limits)), s.replica.Meters(), map[int64]bool{}
-	for i, l := range limits {
-		meters[i] = engine.Meter{ID: int64(-1 - i), Limit: l}
-		for _, m := range existing {
-			if m.Limit.Name == l.Name && m.Limit.Kind == l.Kind && slices.Equal(m.Limit.Per, l.Per) {
-				meters[i].ID, retired[m.ID] = m.ID, m.Retired
-			}
-		}
-	}
-	_, moved := place(meters, readPlacement(s.replica))
-	for _, m := range moved {
-		inUse := 0
-		err := s.eachKey(ctx, engine.Scope{Meter: m}, func(cells []engine.Cell) error {
-			n, err := s.onLive(ctx, cells, func(*cached) {})
-			inUse += n
-			return err
-		})
-		if err != nil {
-			return err
-		}
-		if inUse > 0 && retired[m.ID] {
-			return engine.Errorf(engine.ErrConflict, "nothing was changed: on a cluster this would bring back %d keys of %s in other hash slots, and lose their usage. Repeat it once that has run out", inUse, m.Limit.Name)
-		} else if inUse > 0 {
-			return engine.Errorf(engine.ErrConflict, "nothing was changed: on a cluster this would move the %d keys that %s has in use to other hash slots, and lose their usage. "+
-				"Give the new limit the attributes that the policy's limits share, put it in a policy of its own, or first run: sluice reset %[2]s --all", inUse, m.Limit.Name)
-		}
-	}
-	return nil
-}

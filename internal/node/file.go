@@ -45,13 +45,12 @@ func exists(path string) bool {
 	return err == nil
 }
 
-func load(file policiesFile) ([]byte, []engine.Limit, error) {
+func load(file policiesFile) ([]engine.Limit, error) {
 	text, err := file.read()
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	limits, err := policy.Parse(file.name(), text)
-	return text, limits, err
+	return policy.Parse(file.name(), text)
 }
 
 // reload puts the file in force if it differs from the revision that is.

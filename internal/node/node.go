@@ -120,7 +120,7 @@ func Open(ctx context.Context, opts Options) (*Node, error) {
 	}
 	// A mistyped path or a bad file must not leave a new database behind.
 	if !exists(opts.DB) {
-		if _, _, err := load(file); err != nil {
+		if _, err := load(file); err != nil {
 			return nil, err
 		}
 	}

@@ -73,7 +73,7 @@ func openShared(ctx context.Context, local *diskFile, opts Options) (*Node, erro
 }
 
 func (f *sharedFile) readLocal() {
-	_, limits, err := load(f.local)
+	limits, err := load(f.local)
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.localLimits, f.localErr = limits, err
