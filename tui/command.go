@@ -4,9 +4,8 @@ import (
 	"slices"
 	"strings"
 
-	"mvdan.cc/sh/v3/syntax"
-
 	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/internal/show"
 )
 
 // A command is the command line that does what a form or question would.
@@ -30,13 +29,8 @@ func newCommand(f frame, words ...string) command {
 }
 
 func (c *command) quote(word string) string {
-	quoted, err := syntax.Quote(word, syntax.LangBash)
-	c.untypable = c.untypable || err != nil
-	// Quote is for scripts. At a prompt, only single quotes keep ! from recalling an earlier command.
-	if strings.Contains(word, "!") && !strings.HasPrefix(quoted, "$'") {
-		return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-	}
-	return quoted
+	c.untypable = c.untypable || strings.ContainsRune(word, 0)
+	return show.Word(word)
 }
 
 // attrs adds name=value arguments.

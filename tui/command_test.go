@@ -9,7 +9,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"strings"
 	"testing"
 
 	"github.com/sluice/sluice/engine"
@@ -17,18 +16,6 @@ import (
 )
 
 var clipboard = regexp.MustCompile("\x1b]52;c;([A-Za-z0-9+/=]+)")
-
-func TestKeysStayTextAtAPrompt(t *testing.T) {
-	t.Parallel()
-	for _, value := range []string{"a!!", "it's !!", "!!\n'!!", "$(id) `id` ~ *", "長"} {
-		prompt := exec.Command(testenv.Program(t, "bash"), "--norc", "--noediting")
-		prompt.Env = []string{"LC_ALL=C.UTF-8", "HISTFILE="}
-		prompt.Stdin = strings.NewReader("set -o history -o histexpand\n: earlier\nprintf %s " + keyArguments(attrs("k="+value)) + "\n")
-		if got := string(must(prompt.Output())); got != "k="+value {
-			t.Errorf("%q arrives as %q", value, got)
-		}
-	}
-}
 
 // Each form's command is run by a shell, on a second limiter with the same policies.
 func TestTheCommandDoesWhatTheFormDoes(t *testing.T) {

@@ -61,7 +61,7 @@ func newRenew(a *app) *cobra.Command {
 			return err
 		}
 		return a.print(map[string]any{"id": id, "lease_ms": lease}, func(w io.Writer) {
-			fmt.Fprintf(w, "renewed %s for %s\n", show.Text(id), show.Wait(lease))
+			fmt.Fprintf(w, "renewed %s for %s\n", show.Word(id), show.Wait(lease))
 		})
 	})
 }
@@ -86,9 +86,9 @@ with --id, in the last 10 minutes or with a lease that is still held.`,
 func (a *app) printDone(verb, id string, done bool, whyNot string) error {
 	return a.print(map[string]any{"id": id, verb: done}, func(w io.Writer) {
 		if done {
-			fmt.Fprintln(w, verb, show.Text(id))
+			fmt.Fprintln(w, verb, show.Word(id))
 		} else {
-			fmt.Fprintf(w, "nothing %s: %s %s\n", verb, show.Text(id), whyNot)
+			fmt.Fprintf(w, "nothing %s: %s %s\n", verb, show.Word(id), whyNot)
 		}
 	})
 }

@@ -93,7 +93,7 @@ func describeSource(s engine.Source) string {
 }
 
 func describeLease(l engine.Lease) string {
-	text := fmt.Sprintf("%s for %s, ends in %s", l.ID, show.Wait(l.Age), show.Wait(l.ExpiresIn))
+	text := fmt.Sprintf("%s for %s, ends in %s", show.Word(l.ID), show.Wait(l.Age), show.Wait(l.ExpiresIn))
 	if l.Note != "" {
 		text += ": " + l.Note
 	}
@@ -104,14 +104,14 @@ func describeKey(key engine.Attrs) string {
 	if len(key) == 0 {
 		return "(shared)"
 	}
-	return key.String()
+	return show.Arguments(key)
 }
 
 func describeMatch(match engine.Attrs) string {
 	if len(match) == 0 {
 		return "all keys"
 	}
-	return match.String()
+	return show.Arguments(match)
 }
 
 func describeUsed(u engine.Usage) string {

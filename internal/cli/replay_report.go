@@ -80,17 +80,14 @@ func replayKeys(r replay.Report) table {
 	t := table{{"LIMIT", "KEY", "DENIED"}}
 	for _, limit := range r.Limits {
 		for _, key := range limit.Keys {
-			name, denied := key.Key.String(), show.Count(key.Denied)
-			if name == "" {
-				name = "(shared)"
-			}
+			denied := show.Count(key.Denied)
 			if r.Against != nil {
 				denied = beforeAfter(denied, show.Count(key.DeniedAgainst))
 			}
 			if limit.KeysAtLeast {
 				denied = "at least " + denied
 			}
-			t.add(limit.Limit, name, denied)
+			t.add(limit.Limit, describeKey(key.Key), denied)
 		}
 	}
 	return t

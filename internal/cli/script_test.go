@@ -41,6 +41,7 @@ func TestScripts(t *testing.T) {
 			root, err := filepath.Abs(filepath.Join("..", ".."))
 			env.Setenv("ROOT", root)
 			env.Setenv("ESC", "\x1b")
+			env.Setenv("UNSEEN", "\u009b\u202e\U000e0041")
 			env.Setenv("PATH", filepath.Dir(binary)+string(os.PathListSeparator)+env.Getenv("PATH"))
 			return err
 		},

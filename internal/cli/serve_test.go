@@ -20,6 +20,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/sluice/sluice/internal/testenv"
 )
@@ -115,6 +116,8 @@ func (m *machine) start(args string) *daemon {
 
 func (d *daemon) await(text string) {
 	d.t.Helper()
+	// A daemon never ends its output, so text that does not come would hang the test.
+	defer time.AfterFunc(time.Minute, func() { _ = d.cmd.Process.Kill() }).Stop()
 	for d.lines.Scan() {
 		if _ = json.Unmarshal(d.lines.Bytes(), d); strings.Contains(d.lines.Text(), text) {
 			return
@@ -209,7 +212,7 @@ func TestTailFollowsTheDatabaseFromProcessToProcess(t *testing.T) {
 	second := m.serve("")
 	m.request(second.URL+"/v1/take", `{"policy":"payment","attrs":{"invoice":"1","payer":"a"}}`, 200)
 	m.request(second.URL+"/v1/take", `{"policy":"usage","attrs":{"agent":"\u001b[2J"},"cost":5000}`, 429)
-	tail.await(`usage agent="\x1b[2J" --cost 5000  denied by usage.per-agent (cost)`)
+	tail.await(`usage agent=$'\x1b[2J' --cost 5000  denied by usage.per-agent (cost)`)
 	m.check(tail.end(os.Interrupt))
 	if strings.Contains(tail.output.String(), "payment") {
 		t.Errorf("the filter let through:\n%s", &tail.output)

@@ -127,12 +127,12 @@ func checkPolicyExists(ctx context.Context, limiter engine.Inspector, policy str
 func writeEvent(w io.Writer, e engine.Event) {
 	when := e.Time.Local().Format("15:04:05.000")
 	if e.Decision == nil {
-		fmt.Fprintln(w, when, e.Action, show.Text(e.ID))
+		fmt.Fprintln(w, when, e.Action, show.Word(e.ID))
 		return
 	}
 	words := []string{when, show.Text(e.Policy)}
 	if len(e.Attrs) > 0 {
-		words = append(words, e.Attrs.String())
+		words = append(words, show.Arguments(e.Attrs))
 	}
 	if e.Cost != 1 {
 		words = append(words, fmt.Sprint("--cost ", e.Cost))

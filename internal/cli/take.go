@@ -85,7 +85,7 @@ func writeDecision(w io.Writer, prefix string, d engine.Decision) {
 		parts = append(parts, show.Count(d.Remaining.N)+" remaining")
 	}
 	if d.ID != "" {
-		parts = append(parts, "id "+d.ID)
+		parts = append(parts, "id "+show.Word(d.ID))
 	}
 	if d.Lease > 0 {
 		parts = append(parts, "lease "+show.Wait(d.Lease))

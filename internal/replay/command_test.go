@@ -22,7 +22,7 @@ func TestTheCommand(t *testing.T) {
 		code int
 		text string
 	}{
-		"calls":                             {0, `web.rate  client="\x1b[2J"  7`},
+		"calls":                             {0, `web.rate  client=$'\x1b[2J'  7`},
 		"calls --json":                      {0, `"admitted":93,"denied":7`},
 		"calls --against tight.toml":        {0, "web.rate  93 → 90   7 → 10"},
 		"calls --max-denied 7%":             {0, "7 denied (7.00%)"},

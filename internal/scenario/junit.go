@@ -4,6 +4,8 @@ import (
 	"encoding/xml"
 	"fmt"
 	"io"
+
+	"github.com/sluice/sluice/internal/show"
 )
 
 type junitCounts struct {
@@ -46,7 +48,7 @@ func WriteJUnit(w io.Writer, reports []Report) error {
 			suite.Cases = append(suite.Cases, junitCase{Name: r.Name, Class: r.Name, File: r.Name, Failure: &junitFailure{r.Problem, r.Problem}})
 		}
 		for _, c := range r.Checks {
-			testCase := junitCase{Name: fmt.Sprintf("line %d: %s", c.Line, c.Text), Class: r.Name, File: r.Name, Line: c.Line}
+			testCase := junitCase{Name: fmt.Sprintf("line %d: %s", c.Line, show.Text(c.Text)), Class: r.Name, File: r.Name, Line: c.Line}
 			if !c.Passed {
 				message := fmt.Sprintf("expected %s, got %s", c.Expected, c.Got)
 				testCase.Failure = &junitFailure{message, fmt.Sprintf("%s:%d: at %s, %s", r.Name, c.Line, c.At, message)}
