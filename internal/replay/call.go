@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/internal/spell"
@@ -182,6 +183,8 @@ func (in *interpreter) fillTake(r *row, c *call) error {
 			return err
 		case value == "" || len(value) > engine.MaxValueBytes:
 			return fmt.Errorf("attribute %q is empty or longer than %d bytes", name, engine.MaxValueBytes)
+		case !utf8.ValidString(value):
+			return fmt.Errorf("attribute %q is %.80q, which is not UTF-8: save the file as UTF-8", name, value)
 		}
 		// The call waits its turn, and must not keep its whole line in memory.
 		c.Attrs[i] = engine.Attr{Name: name, Value: strings.Clone(value)}

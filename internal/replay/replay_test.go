@@ -256,3 +256,11 @@ func FuzzLine(f *testing.F) {
 		}
 	})
 }
+
+func TestAKeyThatIsNotUTF8IsABadLine(t *testing.T) {
+	report, trouble := try(t, "time,client,city\n0,Jos\xe9,x\n1,ann,K\xf6ln\n", using(window(1)))
+	want := []string{`line 2: attribute "client" is "Jos\xe9", which is not UTF-8: save the file as UTF-8`}
+	if report.Calls != 1 || !reflect.DeepEqual(trouble, want) {
+		t.Errorf("%d calls, %q", report.Calls, trouble)
+	}
+}
