@@ -108,6 +108,10 @@ func parseDocument(name string, text []byte) (*document, error) {
 	if bytes.IndexByte(text, 0) >= 0 {
 		return nil, d.errorAt(0, "this is not UTF-8 text; if it is UTF-16, save it again as UTF-8")
 	}
+	if countMarks(text) > maxMarks {
+		return nil, engine.Errorf(engine.ErrInvalid, "%s has more than %s commas, dots, equals signs and opening brackets, the most for a policies file: %s",
+			name, show.Count(maxMarks), keepListsElsewhere)
+	}
 	source := text
 	if rest, ok := bytes.CutPrefix(text, []byte(byteOrderMark)); ok {
 		source = append([]byte("   "), rest...) // blanks of the same length keep the positions
@@ -130,6 +134,15 @@ func parseDocument(name string, text []byte) (*document, error) {
 		return nil, d.syntaxError(int(parser.Range(syntax.Highlight).Offset), syntax.Message)
 	}
 	return d, parser.Error()
+}
+
+// countMarks bounds the keys and values in a text, since each follows a mark.
+// The parser builds a whole statement before any of it can be refused.
+func countMarks(text []byte) (n int) {
+	for _, mark := range []byte(",.=[") {
+		n += bytes.Count(text, []byte{mark})
+	}
+	return n
 }
 
 const byteOrderMark = "\uFEFF"

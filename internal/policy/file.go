@@ -46,9 +46,10 @@ func (path missingError) Error() string {
 
 func (missingError) Unwrap() []error { return []error{engine.ErrInvalid, fs.ErrNotExist} }
 
+const keepListsElsewhere = "keep long lists of overrides in the database, with 'sluice override'"
+
 func errTooLarge(name string) error {
-	return engine.Errorf(engine.ErrInvalid, "%s is larger than %d MiB, the most for a policies file: "+
-		"keep long lists of overrides in the database, with 'sluice override'", name, MaxFileBytes>>20)
+	return engine.Errorf(engine.ErrInvalid, "%s is larger than %d MiB, the most for a policies file: %s", name, MaxFileBytes>>20, keepListsElsewhere)
 }
 
 // Replace changes the file's content from old to text, atomically and durably.

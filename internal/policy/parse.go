@@ -17,6 +17,7 @@ import (
 const (
 	MaxFileBytes = 16 << 20
 	maxLimits    = 1000
+	maxMarks     = 2_000_000
 )
 
 // Parse returns the limits of a policies file in file order. Errors are

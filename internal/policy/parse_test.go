@@ -98,6 +98,8 @@ func TestFilesPastABoundOrNotInUTF8AreRefused(t *testing.T) {
 		"larger than 16 MiB":                         slots + strings.Repeat(" ", MaxFileBytes),
 		"p.toml:1001: more than 1000 limits":         repeat(maxLimits+1, "limits.p%d.l.kind = 'ring'\n"),
 		"p.toml:1: policy p has more than 64 limits": repeat(65, "limits.p.l%d.kind = 'ring'\n"),
+		"p.toml has more than 2,000,000 commas":      "a = [" + strings.Repeat("1,", maxMarks) + "]",
+		"has more than 2,000,000 commas, dots":       strings.Repeat("a.", maxMarks) + "a = 1",
 		"nested more than":                           strings.Repeat("a.", 100_000) + "a = 1",
 		"if it is UTF-16":                            "\xff\xfe[\x00l\x00",
 		"save the file as UTF-8":                     "# caf\xe9\n" + slots,
