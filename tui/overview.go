@@ -14,8 +14,9 @@ type overview struct {
 	// focus names the limit whose panel has the selection.
 	focus  string
 	search string
-	// found is the search for which the focus last went to a match.
-	found string
+	// holders are the limits in which the search named found has found a key.
+	found   string
+	holders map[string]bool
 }
 
 func newOverview() *overview { return &overview{lists: keyLists{}} }
@@ -65,14 +66,18 @@ func (o *overview) grid(f frame) grid {
 	columns = min(max(columns, (count+mostRows-1)/mostRows), mostColumns)
 	page := columns * mostRows
 	if count > page {
-		// With more limits than panels, those in trouble must not be out of sight.
-		slices.SortStableFunc(g.limits, func(a, b engine.LimitStatus) int { return calm(a) - calm(b) })
+		// With more limits than panels, those sought or in trouble must not be out of sight.
+		slices.SortStableFunc(g.limits, func(a, b engine.LimitStatus) int { return o.rank(a) - o.rank(b) })
 	}
 	g.focus = max(slices.IndexFunc(g.limits, func(l engine.LimitStatus) bool { return l.Name == o.focus }), 0)
 	g.first = g.focus / page * page
 	shown := g.limits[g.first:min(g.first+page, count)]
 	if count > page {
-		g.note = draw.Muted.Textf("Limits %d-%d of %d, those that deny first. Tab goes on, / finds one.", g.first+1, g.first+len(shown), count)
+		order := "those that deny first. Tab goes on, / finds one."
+		if g.keySearch != "" {
+			order = "those with a match first."
+		}
+		g.note = draw.Muted.Textf("Limits %d-%d of %d, %s", g.first+1, g.first+len(shown), count, order)
 	}
 	rows := slices.Collect(slices.Chunk(shown, columns))
 	for r, limits := range rows {
@@ -85,14 +90,16 @@ func (o *overview) grid(f frame) grid {
 	return g
 }
 
-func calm(l engine.LimitStatus) int {
+func (o *overview) rank(l engine.LimitStatus) int {
 	switch {
-	case l.Recent.Denied > 0:
+	case o.holders[l.Name]:
 		return 0
-	case l.Recent.Shadow > 0:
+	case l.Recent.Denied > 0:
 		return 1
+	case l.Recent.Shadow > 0:
+		return 2
 	}
-	return 2
+	return 3
 }
 
 func (o *overview) load(f frame) query {
@@ -104,21 +111,33 @@ func (o *overview) load(f frame) query {
 		}
 		queries = append(queries, o.lists.of(p.LimitStatus).load(p.Name, listing{search: g.keySearch}, p.height-2, p.focused))
 	}
-	return all(append(queries, func(context.Context, engine.Service) (func(), error) {
-		return func() { o.focusOnMatch(g) }, nil
-	})...)
+	if g.keySearch != o.found {
+		queries = append(queries, o.find(f, g))
+	}
+	return all(queries...)
 }
 
-// focusOnMatch takes the focus to a panel in which a new search has found a key.
-func (o *overview) focusOnMatch(g grid) {
-	if g.keySearch == o.found {
-		return
-	}
-	o.found = g.keySearch
-	panels := slices.Concat(g.rows...)
-	matches := func(p panel) bool { return o.lists.of(p.LimitStatus).total > 0 }
-	if i := slices.IndexFunc(panels, matches); i >= 0 && !slices.ContainsFunc(panels, func(p panel) bool { return p.Name == o.focus && matches(p) }) {
-		o.focus = panels[i].Name
+// find puts a new search to every limit, in view or not, and takes the focus to one that has a match.
+func (o *overview) find(f frame, g grid) query {
+	return func(ctx context.Context, service engine.Service) (func(), error) {
+		holders := map[string]bool{}
+		for _, l := range g.limits {
+			if g.keySearch == "" || l.Keys == 0 {
+				continue
+			}
+			page, err := service.Keys(ctx, engine.KeyQuery{Limit: l.Name, Search: g.keySearch, Count: 1, Live: true})
+			if err != nil {
+				return nil, err
+			}
+			holders[l.Name] = page.Total > 0
+		}
+		return func() {
+			o.found, o.holders = g.keySearch, holders
+			if i := slices.IndexFunc(g.limits, func(l engine.LimitStatus) bool { return holders[l.Name] }); i >= 0 && !holders[o.focus] {
+				o.focus = g.limits[i].Name
+			}
+			f.refresh() // other panels may have come into view
+		}, nil
 	}
 }
 

@@ -44,6 +44,8 @@ func TestOverviewOfFiftyLimitsPutsTroubleFirst(t *testing.T) {
 	l := newLimiter(t, policies.String())
 	l.take("p37", 1, "k=noisy")
 	l.take("p37", 1, "k=noisy")
+	l.take("p25", 1, "k=quiet")
+	l.take("p44", 1, "k=quieter")
 	l.clock.Advance(engine.Second)
 	term := watch(t, l, 80, 24)
 	term.see("p37.l", "▌noisy…FULL", "Limits 1-8 of 50")
@@ -51,6 +53,10 @@ func TestOverviewOfFiftyLimitsPutsTroubleFirst(t *testing.T) {
 	term.see("p49.l", "Limits 49-50 of 50")
 	term.press("/p21", enter)
 	term.see("p21.l", "!p49.l")
+	term.press(esc)
+	term.see("Limits")
+	term.press("/quiet", enter)
+	term.see("p25.l", "▌quiet ", "p44.l", "quieter", "Limits 1-8 of 50, those with a match first")
 }
 
 func TestRingEntriesSlideOut(t *testing.T) {
