@@ -8,12 +8,14 @@ import (
 	"os/signal"
 	"os/user"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"time"
 
 	"golang.org/x/term"
 
 	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/internal/node"
 )
 
 // Process is what the commands use of the process that they run in.
@@ -52,6 +54,20 @@ func (a *app) dbPath() string {
 		return a.db
 	}
 	return filepath.Join(filepath.Dir(a.policies), "sluice.db")
+}
+
+// fullDBPath is for a process that others may attach to from another folder.
+// filepath.Abs would drop a ".." without following the link before it.
+func (a *app) fullDBPath() string {
+	path := a.dbPath()
+	cwd, err := os.Getwd()
+	if err != nil || filepath.IsAbs(path) || node.IsShared(path) {
+		return path
+	}
+	if strings.Contains(path, "..") {
+		return cwd + string(filepath.Separator) + path
+	}
+	return filepath.Join(cwd, path)
 }
 
 // user names whoever runs the command, for the history.

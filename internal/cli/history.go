@@ -111,7 +111,7 @@ func (a *app) printChange(c engine.Change, err error) error {
 		fmt.Fprintln(w, show.Text(summary))
 		writeWarnings(w, c.Warnings)
 		if c.Kind == engine.ChangeTrial && c.ID != 0 {
-			fmt.Fprintln(w, "This is a trial: 'sluice confirm' keeps it, and 'sluice undo' ends it early.")
+			fmt.Fprintln(w, "This trial reverts by itself, also across a restart. 'sluice confirm' keeps it, and 'sluice undo' ends it early.")
 		}
 	})
 }

@@ -35,7 +35,7 @@ func (a *app) withService(ctx context.Context, use func(engine.Service) error) e
 // attachOptions names the limiter as the global flags do.
 func (a *app) attachOptions() (options attach.Options, err error) {
 	options = attach.Options{
-		Policies: a.policies, PoliciesImplied: !a.policiesNamed, DB: a.dbPath(),
+		Policies: a.policies, PoliciesImplied: !a.policiesNamed, DB: a.fullDBPath(),
 		Server: a.server, ReadOnly: a.readOnly, Sync: a.sync, MaxKeys: a.maxKeys,
 		Warn: func(message string) { fmt.Fprintln(a.Stderr, "sluice:", safeLines(message)) },
 	}

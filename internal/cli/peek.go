@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -28,7 +29,7 @@ The exit code is 0 if the request would be allowed and 1 if not.`,
 			}
 			e, err := visitor{a}.Peek(cmd.Context(), req)
 			if err != nil {
-				return err
+				return pointToLs(cmd, req, err)
 			}
 			return exitIfDenied(e.Decision, a.print(e, func(w io.Writer) {
 				writeDecision(w, "would be ", e.Decision)
@@ -40,6 +41,18 @@ The exit code is 0 if the request would be allowed and 1 if not.`,
 	}
 	requestFlags(cmd, &req)
 	return cmd
+}
+
+// pointToLs helps someone who knows only part of a key, such as the payer but not the invoice.
+func pointToLs(cmd *cobra.Command, req engine.Request, err error) error {
+	if !errors.Is(err, engine.ErrInvalid) || !strings.HasPrefix(err.Error(), "missing attribute") {
+		return err
+	}
+	words := []string{"sluice ls", show.Word(req.Policy), show.Arguments(req.Attrs)}
+	for _, word := range reachFlags(cmd) {
+		words = append(words, show.Word(word))
+	}
+	return invalid("%v\nTo find the whole key: %s", err, strings.TrimSpace(strings.Join(words, " ")))
 }
 
 func writeVerdict(w io.Writer, v engine.Verdict) {

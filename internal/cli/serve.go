@@ -93,7 +93,7 @@ func (a *app) serve(ctx context.Context, config serveConfig) (err error) {
 		return err
 	}
 	limiter, err := attach.Serve(ctx, attach.Options{
-		Policies: a.policies, DB: a.dbPath(), Sync: a.sync, MaxKeys: a.maxKeys,
+		Policies: a.policies, DB: a.fullDBPath(), Sync: a.sync, MaxKeys: a.maxKeys,
 		Log: log, OnDenial: meters.OnDenial, OnSync: meters.OnSync,
 	})
 	if err != nil {
