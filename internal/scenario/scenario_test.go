@@ -24,11 +24,12 @@ func parse(t *testing.T, text string) *Scenario {
 
 func TestWordsAreQuotedAsInAShell(t *testing.T) {
 	for text, want := range map[string][]string{
-		`a="b c" 'd"e' f\ g`:     {"a=b c", `d"e`, "f g"},
-		`"a\b" "c\"d\\" '\'`:     {`a\b`, `c"d\`, `\`},
-		`a#b '#c' "" #d 'e`:      {"a#b", "#c", ""},
-		`a='=>' b=\=\> c=>allow`: {"a==>", "b==>", "c"},
-		"a=$HOME\t日本 => ok # =>": {"a=$HOME", "日本"},
+		`a="b c" 'd"e' f\ g`:                 {"a=b c", `d"e`, "f g"},
+		`"a\b" "c\"d\\" '\'`:                 {`a\b`, `c"d\`, `\`},
+		`a=$'\x1b\'長\u202e\xc3\xa9'b "$'c'"`: {"a=\x1b'長\u202eéb", "$'c'"},
+		`a#b '#c' "" #d 'e`:                  {"a#b", "#c", ""},
+		`a='=>' b=\=\> c=>allow`:             {"a==>", "b==>", "c"},
+		"a=$HOME\t日本 => ok # =>":             {"a=$HOME", "日本"},
 	} {
 		if got := parse(t, "0s "+text).steps[0].args; !slices.Equal(got, want) {
 			t.Errorf("%s: got %q, want %q", text, got, want)
@@ -47,6 +48,8 @@ func TestTimesCountFromTheStartOrThePreviousLine(t *testing.T) {
 }
 
 var badLines = map[string]string{
+	`+1s take a=$'b`:                  "the quote $' is not closed",
+	`+1s take a=$'\q'`:                "does not start with an escape",
 	"take usage agent=a":              "starts with a time",
 	"9s take":                         "before the previous line's 10s: write +9s",
 	"+36500d take":                    "100 years",

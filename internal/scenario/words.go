@@ -3,6 +3,7 @@ package scenario
 import (
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -10,7 +11,7 @@ import (
 
 const arrow = "=>"
 
-// splitWords reads words with a POSIX shell's quoting, and no expansion. It
+// splitWords reads words with bash's quoting, and no expansion. It
 // stops at an unquoted arrow or comment, and returns the line from there on.
 func splitWords(line string) (words []string, rest string, err error) {
 	var word strings.Builder
@@ -36,6 +37,13 @@ func splitWords(line string) (words []string, rest string, err error) {
 			size, inWord = size+more, true
 		case quote != 0:
 			word.WriteRune(r)
+		case strings.HasPrefix(rest, "$'"):
+			text, after, err := cutEscaped(rest[len("$'"):])
+			if err != nil {
+				return nil, "", err
+			}
+			word.WriteString(text)
+			size, inWord = len(rest)-len(after), true
 		case r == '"' || r == '\'':
 			quote, inWord = r, true
 		case r == '#' && !inWord, strings.HasPrefix(rest, arrow):
@@ -58,4 +66,24 @@ func splitWords(line string) (words []string, rest string, err error) {
 	}
 	endWord()
 	return words, "", nil
+}
+
+// cutEscaped reads the rest of a $'...', in which commands print keys that have control characters.
+func cutEscaped(s string) (text, rest string, err error) {
+	var out []byte
+	for !strings.HasPrefix(s, "'") {
+		r, multibyte, tail, err := strconv.UnquoteChar(s, '\'')
+		switch {
+		case s == "":
+			return "", "", errors.New("the quote $' is not closed")
+		case err != nil:
+			return "", "", fmt.Errorf(`%.6q does not start with an escape like \n, \x1b or \u202e`, s)
+		case multibyte:
+			out = utf8.AppendRune(out, r)
+		default:
+			out = append(out, byte(r))
+		}
+		s = tail
+	}
+	return string(out), s[1:], nil
 }
