@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -80,8 +81,14 @@ func (v durationValue[D]) Set(text string) error {
 func suggestFlag(cmd *cobra.Command, err error) error {
 	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok && cmd != nil {
 		var names []string
-		cmd.Flags().VisitAll(func(f *pflag.Flag) { names = append(names, "--"+f.Name) })
-		return fmt.Errorf("%w%s", err, spell.Hint("--"+unknown.GetSpecifiedName(), names))
+		cmd.Flags().VisitAll(func(f *pflag.Flag) { names = append(names, f.Name) })
+		bundle := unknown.GetSpecifiedShortnames()
+		if name := spell.Closest(cmp.Or(bundle, unknown.GetSpecifiedName()), names); name != "" {
+			return fmt.Errorf("%w; did you mean --%s?", err, name)
+		}
+		if bundle != "" {
+			return fmt.Errorf("%w; if that is an id or a file's name, put -- before it", err)
+		}
 	}
 	if bad, ok := errors.AsType[*pflag.InvalidValueError](err); ok {
 		name := bad.GetFlag().Name

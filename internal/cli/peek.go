@@ -22,6 +22,7 @@ force for it and where they come from. Nothing is charged.
 The exit code is 0 if the request would be allowed and 1 if not.`,
 		Example: `  sluice peek payment invoice=42 payer=ann    why is this payer refused?
   sluice peek usage agent=billing --cost 500  would this fit?`,
+		SuggestFor:        []string{"explain", "why"},
 		ValidArgsFunction: a.completeRequest,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if err := readRequest(cmd, args, &req); err != nil {
