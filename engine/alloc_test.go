@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/internal/testenv/must"
 )
 
 // The race detector allocates, and empties pools at random.
@@ -16,7 +17,7 @@ func TestADecisionAllocatesNothing(t *testing.T) {
 	pair := limit(engine.Cooldown, 0)
 	pair.Per = []string{"k", "j"}
 	e, clock := start(t, limit(engine.Window, 3), limit(engine.Bucket, 3), pair)
-	must(t, e.Override(t.Context(), engine.Override{Limit: pair.Name, Match: attrs("k=x"), Numbers: engine.Numbers{Window: engine.Second}}))
+	must.Do(t, e.Override(t.Context(), engine.Override{Limit: pair.Name, Match: attrs("k=x"), Numbers: engine.Numbers{Window: engine.Second}}))
 	ctx := t.Context()
 	allocs := testing.AllocsPerRun(200, func() {
 		for range 2 { // one admitted or not, then one denied

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/internal/testenv/must"
 )
 
 // BenchmarkTake is for profiling one decision. bench/ has the comparisons.
@@ -13,7 +14,7 @@ func BenchmarkTake(b *testing.B) {
 	for _, keys := range []int{1, 100_000} {
 		b.Run(fmt.Sprint(keys), func(b *testing.B) {
 			e, err := engine.New(engine.Options{Limits: []engine.Limit{limit(engine.Window, 1<<60)}})
-			must(b, err)
+			must.Do(b, err)
 			reqs := make([]engine.Request, keys)
 			for i := range reqs {
 				reqs[i] = call(fmt.Sprintf("agent-%010d", i), 1)

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/internal/testenv/must"
 )
 
 // limit returns p.KIND, per "k", with a cap and a window of a minute where the kind has them.
@@ -22,15 +23,8 @@ func limit(kind engine.Kind, cap int64) engine.Limit {
 func start(t testing.TB, limits ...engine.Limit) (*engine.Engine, *engine.ManualClock) {
 	clock := new(engine.ManualClock)
 	e, err := engine.New(engine.Options{Clock: clock, Limits: limits})
-	must(t, err)
+	must.Do(t, err)
 	return e, clock
-}
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 func attrs(text string) engine.Attrs {

@@ -6,12 +6,13 @@ import (
 	"testing"
 
 	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/internal/testenv/must"
 )
 
 func values(t *testing.T, e *engine.Engine, q engine.KeyQuery) (got []string) {
 	t.Helper()
 	page, err := e.Keys(t.Context(), q)
-	must(t, err)
+	must.Do(t, err)
 	for _, row := range page.Keys {
 		got = append(got, row.Key[0].Value)
 	}
@@ -20,7 +21,7 @@ func values(t *testing.T, e *engine.Engine, q engine.KeyQuery) (got []string) {
 
 func TestKeysAreSortedFilteredAndPaged(t *testing.T) {
 	e, clock := start(t, limit(engine.Window, 10))
-	must(t, e.Override(t.Context(), engine.Override{Limit: "p.window", Match: attrs("k=small"), Numbers: engine.Numbers{Cap: 1}}))
+	must.Do(t, e.Override(t.Context(), engine.Override{Limit: "p.window", Match: attrs("k=small"), Numbers: engine.Numbers{Cap: 1}}))
 	for _, req := range []engine.Request{call("Big", 9), call("small", 1), call("mid", 5)} {
 		allowed(t, e, req)
 		clock.Advance(engine.Second)
@@ -56,7 +57,7 @@ func TestLivePagesOfManyKeys(t *testing.T) {
 	q.Offset = 0
 	allowed(t, e, call("00007", 4))
 	page, err := e.Keys(t.Context(), q)
-	if must(t, err); page.Keys[0].Key[0].Value != "00000" || page.Followed.Used != 5 {
+	if must.Do(t, err); page.Keys[0].Key[0].Value != "00000" || page.Followed.Used != 5 {
 		t.Errorf("want the earlier ranking with current figures, got %+v", page)
 	}
 	if clock.Advance(engine.Second); values(t, e, q)[0] != "00007" {
@@ -68,9 +69,9 @@ func TestPeekTellsWhereNumbersComeFrom(t *testing.T) {
 	l := limit(engine.Ring, 10)
 	l.Per, l.Overrides = []string{"k", "j"}, []engine.Override{{Match: attrs("j=y"), Numbers: engine.Numbers{Cap: 5}}}
 	e, _ := start(t, l)
-	must(t, e.Override(t.Context(), engine.Override{Limit: l.Name, Match: attrs("k=x"), Block: true, For: engine.Hour, Reason: "fraud"}))
+	must.Do(t, e.Override(t.Context(), engine.Override{Limit: l.Name, Match: attrs("k=x"), Block: true, For: engine.Hour, Reason: "fraud"}))
 	x, err := e.Peek(t.Context(), engine.Request{Policy: "p", Cost: 1, Attrs: attrs("j=y k=x")})
-	must(t, err)
+	must.Do(t, err)
 	var got []string
 	for _, s := range x.Limits[0].Sources {
 		if o := s.Override; o != nil {
@@ -84,7 +85,7 @@ func TestPeekTellsWhereNumbersComeFrom(t *testing.T) {
 	}
 	for match, want := range map[string]int{"": 2, "k=x": 2, "k=other": 1, "k=other j=other": 0} {
 		page, err := e.Overrides(t.Context(), engine.OverrideQuery{Match: attrs(match)})
-		if must(t, err); page.Total != want || len(page.Overrides) != want {
+		if must.Do(t, err); page.Total != want || len(page.Overrides) != want {
 			t.Errorf("overrides for %q: %+v, want %d", match, page, want)
 		}
 	}

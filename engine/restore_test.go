@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/internal/testenv/must"
 )
 
 // FuzzRestore checks that no stored bytes crash the engine, when loaded or when used.
@@ -14,12 +15,12 @@ func FuzzRestore(f *testing.F) {
 	for _, kind := range engine.Kinds() {
 		limits = append(limits, limit(kind, 3))
 	}
-	must(f, e.SetLimits(f.Context(), limits))
+	must.Do(f, e.SetLimits(f.Context(), limits))
 	rules := string(journal.data)
-	must(f, e.Override(f.Context(), engine.Override{Limit: "p.ring", Match: attrs("k=x"), Numbers: engine.Numbers{Window: engine.Hour}}))
+	must.Do(f, e.Override(f.Context(), engine.Override{Limit: "p.ring", Match: attrs("k=x"), Numbers: engine.Numbers{Window: engine.Hour}}))
 	allowed(f, e, named("id", call("x", 2)))
 	_, err := e.Apply(f.Context(), engine.Update{Notes: map[string][]byte{"a": {1}}, Reset: &engine.Reset{Limit: "p.window", All: true}})
-	must(f, err)
+	must.Do(f, err)
 	f.Add(journal.data[len(rules):])
 	var snapshots []byte
 	for part := range engine.Parts {
@@ -29,7 +30,7 @@ func FuzzRestore(f *testing.F) {
 
 	f.Fuzz(func(t *testing.T, stored []byte) {
 		e, err := engine.New(engine.Options{Clock: clock, Seed: 1})
-		must(t, err)
+		must.Do(t, err)
 		if e.Restore(make([]engine.Snapshot, engine.Parts), []engine.Segment{{Data: append([]byte(rules), stored...)}}) != nil {
 			return
 		}

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/internal/testenv/must"
 )
 
 // The model's caps are too small for a key to keep its leases in a queue.
@@ -30,7 +31,7 @@ func TestManyLeasesEachEndOnTime(t *testing.T) {
 		switch roll := rng.IntN(200); {
 		case roll == 0:
 			l.Lease = engine.Duration(20+rng.IntN(60)) * engine.Second
-			must(t, e.SetLimits(t.Context(), []engine.Limit{l}))
+			must.Do(t, e.SetLimits(t.Context(), []engine.Limit{l}))
 			dropEnded()
 		case !holds:
 			req := named(id, call("k", 1))
@@ -41,11 +42,11 @@ func TestManyLeasesEachEndOnTime(t *testing.T) {
 			}
 		case roll < 40:
 			_, err := e.Release(t.Context(), id)
-			must(t, err)
+			must.Do(t, err)
 			delete(held, id)
 		default:
 			_, err := e.Renew(t.Context(), id)
-			must(t, err)
+			must.Do(t, err)
 			held[id] = lease{clock.Now(), h.asked}
 		}
 		ends := []engine.Duration{0}
@@ -53,7 +54,7 @@ func TestManyLeasesEachEndOnTime(t *testing.T) {
 			ends = append(ends, left(h))
 		}
 		x, err := e.Peek(t.Context(), call("k", 1))
-		must(t, err)
+		must.Do(t, err)
 		if row := x.Limits[0]; row.Used != int64(len(held)) || row.ResetsIn != slices.Max(ends) || len(row.Leases) != min(len(held), 128) {
 			t.Fatalf("step %d: %d held for %s, want %d for %s", step, row.Used, row.ResetsIn, len(held), slices.Max(ends))
 		}

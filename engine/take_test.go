@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/internal/testenv/must"
 )
 
 func TestRaceForTheLastUnit(t *testing.T) {
@@ -86,7 +87,7 @@ func TestRingIsExactAtALargeCap(t *testing.T) {
 	denied(t, e, call("x", 1), "ring", engine.Hour-100*engine.Second)
 	denied(t, e, call("x", 5001), "ring", engine.Hour-95*engine.Second)
 	x, err := e.Peek(t.Context(), call("x", 1))
-	must(t, err)
+	must.Do(t, err)
 	var shown int64
 	for _, entry := range x.Limits[0].Entries {
 		shown += entry.Cost
@@ -101,10 +102,10 @@ func TestARefundNeverCreatesQuota(t *testing.T) {
 		e, _ := start(t, limit(kind, 1))
 		allowed(t, e, named("before", call("x", 1)))
 		_, err := e.Apply(t.Context(), engine.Update{Reset: &engine.Reset{Limit: "p." + string(kind), All: true}})
-		must(t, err)
+		must.Do(t, err)
 		allowed(t, e, call("x", 1)) // at the very same time
 		_, err = e.Refund(t.Context(), "before")
-		must(t, err)
+		must.Do(t, err)
 		if d, _ := e.Take(t.Context(), call("x", 1)); d.Allowed {
 			t.Errorf("%s: refunding a request from before a reset freed another's use", kind)
 		}
@@ -115,7 +116,7 @@ func TestReleasedSlotsLeaveNothing(t *testing.T) {
 	e, _ := start(t, limit(engine.Slots, 2))
 	for _, d := range []engine.Decision{allowed(t, e, call("x", 1)), allowed(t, e, call("x", 1))} {
 		_, err := e.Release(t.Context(), d.ID)
-		must(t, err)
+		must.Do(t, err)
 	}
 	if got := e.Counts(); got != (engine.Counts{}) {
 		t.Errorf("left behind: %+v", got)
@@ -128,7 +129,7 @@ func TestIdleStateGoesAway(t *testing.T) {
 		limits = append(limits, limit(kind, 3))
 	}
 	e, clock := start(t, limits...)
-	must(t, e.Override(t.Context(), engine.Override{Limit: "p.ring", Match: attrs("k=x"), Numbers: engine.Numbers{Window: engine.Second}, For: engine.Minute}))
+	must.Do(t, e.Override(t.Context(), engine.Override{Limit: "p.ring", Match: attrs("k=x"), Numbers: engine.Numbers{Window: engine.Second}, For: engine.Minute}))
 	allowed(t, e, call("x", 1))
 	sweep(e)
 	if got, want := e.Counts(), (engine.Counts{Keys: 5, IDs: 1, Overrides: 1}); got != want {
@@ -156,7 +157,7 @@ func TestMaxKeys(t *testing.T) {
 	clock, other := new(engine.ManualClock), limit(engine.Window, 5)
 	other.Name, other.Per = "q.shared", nil
 	e, err := engine.New(engine.Options{Clock: clock, MaxKeys: 2, Limits: []engine.Limit{limit(engine.Window, 5), other}})
-	must(t, err)
+	must.Do(t, err)
 	allowed(t, e, named("1", call("a", 1)))
 	allowed(t, e, named("2", call("b", 1)))
 	for _, req := range []engine.Request{call("c", 1), named("3", call("a", 1))} {
@@ -175,7 +176,7 @@ func TestMaxKeys(t *testing.T) {
 func TestABadItemDoesNotSpoilABatch(t *testing.T) {
 	e, _ := start(t, limit(engine.Window, 1))
 	results, err := e.Batch(t.Context(), []engine.Request{call("a", 1), call("", 1), call("a", 1)})
-	must(t, err)
+	must.Do(t, err)
 	if !results[0].Decision.Allowed || results[1].Err == nil || results[2].Decision.Code != "window" {
 		t.Errorf("got %+v", results)
 	}
@@ -189,11 +190,11 @@ func TestARemovedBucketOutlivesASmallerBurst(t *testing.T) {
 	wide.Burst = 100
 	e, clock := start(t, wide)
 	allowed(t, e, call("k", 100))
-	must(t, e.SetLimits(t.Context(), []engine.Limit{limit(engine.Bucket, 1)}))
-	must(t, e.SetLimits(t.Context(), nil))
+	must.Do(t, e.SetLimits(t.Context(), []engine.Limit{limit(engine.Bucket, 1)}))
+	must.Do(t, e.SetLimits(t.Context(), nil))
 	clock.Advance(5 * engine.Minute)
 	sweep(e)
-	must(t, e.SetLimits(t.Context(), []engine.Limit{wide}))
+	must.Do(t, e.SetLimits(t.Context(), []engine.Limit{wide}))
 	if got := allowed(t, e, call("k", 1)).Remaining.N; got != 4 {
 		t.Errorf("remaining %d after five minutes' refill and one call, want 4", got)
 	}

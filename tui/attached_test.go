@@ -11,6 +11,7 @@ import (
 	"github.com/sluice/sluice/client"
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/internal/server"
+	"github.com/sluice/sluice/internal/testenv/must"
 )
 
 // A link is the network between the view and a real server.
@@ -37,7 +38,7 @@ func serve(t *testing.T, l limiter) *link {
 		handler.ServeHTTP(w, r)
 	}))
 	t.Cleanup(web.Close)
-	k.Service = must(client.New(web.URL, client.Options{}))
+	k.Service = must.Get(client.New(web.URL, client.Options{}))
 	return k
 }
 

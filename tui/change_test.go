@@ -6,6 +6,7 @@ import (
 
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/internal/node"
+	"github.com/sluice/sluice/internal/testenv/must"
 )
 
 var shipped = engine.Numbers{Cap: 10, Window: engine.Minute}
@@ -187,7 +188,7 @@ func TestReleaseThePickedLease(t *testing.T) {
 	t.Parallel()
 	l := newLimiter(t, testPolicies)
 	for _, id := range []string{"older", "newer"} {
-		must(l.Take(t.Context(), engine.Request{Policy: "clone", Cost: 1, Attrs: attrs("client=ci"), ID: id, Note: id + ".git"}))
+		must.Get(l.Take(t.Context(), engine.Request{Policy: "clone", Cost: 1, Attrs: attrs("client=ci"), ID: id, Note: id + ".git"}))
 		l.clock.Advance(engine.Minute)
 	}
 	term := watch(t, l, 80, 24)
@@ -210,7 +211,7 @@ func TestViewerHasNoKeysThatChange(t *testing.T) {
 	l.take("usage", 11, "agent=a")
 	l.take("usage", 1, "agent=a")
 	l.take("clone", 1, "client=ci")
-	must(l.Edit(t.Context(), engine.Edit{Op: engine.EditSet, Limit: "payment.flood", Fields: attrs("cap=4"), For: engine.Hour}))
+	must.Get(l.Edit(t.Context(), engine.Edit{Op: engine.EditSet, Limit: "payment.flood", Fields: attrs("cap=4"), For: engine.Hour}))
 	term := watch(t, node.ReadOnly(l), 120, 30)
 	for _, view := range [][]string{{"1", "▌a "}, {enter, "Recent decisions"}, {"5", "Leases of"}, {"6", "▌  a "}, {"7", "agent=acme"}, {"8", "Change 2"}} {
 		term.press(view[0])

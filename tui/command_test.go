@@ -13,6 +13,7 @@ import (
 
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/internal/testenv"
+	"github.com/sluice/sluice/internal/testenv/must"
 )
 
 var clipboard = regexp.MustCompile("\x1b]52;c;([A-Za-z0-9+/=]+)")
@@ -36,7 +37,7 @@ func TestTheCommandDoesWhatTheFormDoes(t *testing.T) {
 			term.press(append(keys, ctrlY, enter)...)
 			term.see("✓")
 			term.until("the clipboard", func(string) bool { return clipboard.MatchString(term.written()) })
-			command := string(must(base64.StdEncoding.DecodeString(clipboard.FindStringSubmatch(term.written())[1])))
+			command := string(must.Get(base64.StdEncoding.DecodeString(clipboard.FindStringSubmatch(term.written())[1])))
 
 			shell := exec.Command(bash, "-c", `sluice() { "$0" --json "$@"; }; `+command, testenv.Binary(t))
 			shell.Dir = shortDir(t)
@@ -48,7 +49,7 @@ func TestTheCommandDoesWhatTheFormDoes(t *testing.T) {
 			if err != nil || json.Unmarshal(out, &got) != nil {
 				t.Fatalf("%s: %v: %s", command, err, out)
 			}
-			want := must(l.History(t.Context(), engine.HistoryQuery{Count: 1}))[0]
+			want := must.Get(l.History(t.Context(), engine.HistoryQuery{Count: 1}))[0]
 			if got.Kind != want.Kind || got.Summary != want.Summary || got.Reason != want.Reason {
 				t.Errorf("%s\nmade %+v\nand the form %+v", command, got, want)
 			}

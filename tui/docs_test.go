@@ -5,6 +5,8 @@ import (
 	"os"
 	"strings"
 	"testing"
+
+	"github.com/sluice/sluice/internal/testenv/must"
 )
 
 func TestDocListsEveryKey(t *testing.T) {
@@ -16,7 +18,7 @@ func TestDocListsEveryKey(t *testing.T) {
 		}
 		table += fmt.Sprintf("| `%s` | %s | %s|\n", k.label, k.help, mark)
 	}
-	doc := strings.ReplaceAll(string(must(os.ReadFile("../docs/tui.md"))), "\r\n", "\n")
+	doc := strings.ReplaceAll(string(must.Get(os.ReadFile("../docs/tui.md"))), "\r\n", "\n")
 	if !strings.Contains(doc, "\n\n"+table+"\n") {
 		t.Errorf("docs/tui.md must have this table of keys:\n%s", table)
 	}

@@ -34,7 +34,9 @@ func (m *model) header() []draw.Line {
 	if problem := p.status.Store.Error; problem != "" {
 		banner(draw.Alarm, "STORE FAILING", problem)
 	}
-	if problem := p.status.PoliciesError; problem != "" {
+	if problem := p.status.PoliciesError; problem != "" && p.status.Node != "" {
+		banner(draw.Notice, "FILE NOT IN FORCE", problem)
+	} else if problem != "" {
 		banner(draw.Notice, "INVALID FILE", "The last good limits stay. "+problem)
 	}
 	if trials := p.status.Trials; len(trials) > 0 {
@@ -51,7 +53,7 @@ func (m *model) header() []draw.Line {
 }
 
 func trialText(t engine.Trial) string {
-	return t.Limit + " " + t.Fields.String() + " reverts in " + countdown(t.EndsIn)
+	return t.Limit + " " + t.Fields.String() + " reverts in " + countdown(max(t.EndsIn, engine.Millisecond))
 }
 
 func (m *model) health() draw.Line {

@@ -13,6 +13,7 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/internal/testenv/must"
 )
 
 var hostile = []string{
@@ -30,13 +31,13 @@ func hostileLimiter(t *testing.T) limiter {
 			l.take("usage", 4, "agent="+text)
 			l.take("payment", 1, "invoice="+text, "payer="+text)
 		}
-		must(l.Take(t.Context(), engine.Request{Policy: "clone", Cost: 1, Attrs: attrs("client=" + text), ID: fmt.Sprint(i, text), Note: text}))
-		must(l.Override(t.Context(), engine.OverrideEdit{Override: engine.Override{
+		must.Get(l.Take(t.Context(), engine.Request{Policy: "clone", Cost: 1, Attrs: attrs("client=" + text), ID: fmt.Sprint(i, text), Note: text}))
+		must.Get(l.Override(t.Context(), engine.OverrideEdit{Override: engine.Override{
 			Limit: "usage.per-agent", Match: attrs("agent=" + text), Numbers: engine.Numbers{Cap: 5}, By: text, Reason: text,
 		}}))
 		l.clock.Advance(engine.Second)
 	}
-	must(l.Edit(t.Context(), engine.Edit{Op: engine.EditSet, Limit: "payment.flood", Fields: attrs("message=" + hostile[0]), For: engine.Hour}))
+	must.Get(l.Edit(t.Context(), engine.Edit{Op: engine.EditSet, Limit: "payment.flood", Fields: attrs("message=" + hostile[0]), For: engine.Hour}))
 	return l
 }
 

@@ -16,6 +16,7 @@ import (
 
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/internal/node"
+	"github.com/sluice/sluice/internal/testenv/must"
 )
 
 // patience only bounds how long a failing test takes.
@@ -68,30 +69,23 @@ func newLimiter(t *testing.T, policies string) limiter {
 	return limiter{n, t, clock}
 }
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
-func attrs(args ...string) engine.Attrs { return must(engine.ParseAttrs(args...)) }
+func attrs(args ...string) engine.Attrs { return must.Get(engine.ParseAttrs(args...)) }
 
 func (l limiter) take(policy string, cost int64, args ...string) {
-	must(l.Take(l.t.Context(), engine.Request{Policy: policy, Cost: cost, Attrs: attrs(args...)}))
+	must.Get(l.Take(l.t.Context(), engine.Request{Policy: policy, Cost: cost, Attrs: attrs(args...)}))
 }
 
 func (l limiter) passes(agent string) bool {
-	return must(l.Peek(l.t.Context(), engine.Request{Policy: "usage", Cost: 1, Attrs: attrs(agent)})).Allowed
+	return must.Get(l.Peek(l.t.Context(), engine.Request{Policy: "usage", Cost: 1, Attrs: attrs(agent)})).Allowed
 }
 
 func (l limiter) setUsage(fields ...string) {
-	must(l.Edit(l.t.Context(), engine.Edit{Op: engine.EditSet, Limit: "usage.per-agent", Fields: attrs(fields...), Author: engine.Author{By: "bo"}}))
+	must.Get(l.Edit(l.t.Context(), engine.Edit{Op: engine.EditSet, Limit: "usage.per-agent", Fields: attrs(fields...), Author: engine.Author{By: "bo"}}))
 }
 
 func (l limiter) wantLimit(name string, want engine.Numbers) {
 	l.t.Helper()
-	got, _ := frame{status: must(l.Status(l.t.Context()))}.limit(name)
+	got, _ := frame{status: must.Get(l.Status(l.t.Context()))}.limit(name)
 	if got.Numbers != want {
 		l.t.Fatalf("%s has %+v, want %+v", name, got.Numbers, want)
 	}

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/internal/testenv"
+	"github.com/sluice/sluice/internal/testenv/must"
 )
 
 // A pane is the real binary in a tmux server of the test's own.
@@ -26,7 +27,7 @@ type pane struct {
 
 // shortDir is for sockets, whose paths must be short.
 func shortDir(t *testing.T) string {
-	dir := must(os.MkdirTemp("", "tui"))
+	dir := must.Get(os.MkdirTemp("", "tui"))
 	t.Cleanup(func() { os.RemoveAll(dir) })
 	return dir
 }
@@ -76,7 +77,7 @@ func (p pane) see(patterns ...string) (screen string) {
 func (p pane) leavesNothing() {
 	p.t.Helper()
 	eventually(p.t, func() string {
-		if left := must(os.ReadDir(p.dir)); len(left) > 0 {
+		if left := must.Get(os.ReadDir(p.dir)); len(left) > 0 {
 			return fmt.Sprint("the demo left ", left)
 		}
 		return ""
@@ -136,7 +137,7 @@ func TestDemoLeavesNothingWhenItIsEnded(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			p := inTmux(t, shortDir(t), "demo")
 			p.see("crawler-7")
-			if len(must(os.ReadDir(p.dir))) == 0 {
+			if len(must.Get(os.ReadDir(p.dir))) == 0 {
 				t.Fatal("the demo keeps its files somewhere else")
 			}
 			end(p)
@@ -146,7 +147,7 @@ func TestDemoLeavesNothingWhenItIsEnded(t *testing.T) {
 }
 
 func (p pane) signal(s syscall.Signal) {
-	if err := syscall.Kill(must(strconv.Atoi(strings.TrimSpace(p.tmux("display", "-p", "#{pane_pid}")))), s); err != nil {
+	if err := syscall.Kill(must.Get(strconv.Atoi(strings.TrimSpace(p.tmux("display", "-p", "#{pane_pid}")))), s); err != nil {
 		p.t.Fatal(err)
 	}
 }

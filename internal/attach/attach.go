@@ -30,7 +30,7 @@ type Options struct {
 	// Server, if set, is used in the place of DB.
 	Server, Token string
 	ReadOnly      bool
-	// Warn, if set, is told of options that have no effect on another process.
+	// Warn, if set, is told of options, or a policies file, that have no effect.
 	Warn func(message string)
 	// OnMove, if set, is told that the database has changed hands, before the
 	// first call that goes to its new holder.
@@ -92,7 +92,7 @@ func (c closing) Close() error { return c.close() }
 func (o Options) openNode(ctx context.Context, stays bool) (*node.Node, error) {
 	return node.Open(ctx, node.Options{
 		Policies: o.Policies, DB: o.DB, Sync: o.Sync, MaxKeys: o.MaxKeys, Watch: stays,
-		Log: o.Log, OnDenial: o.OnDenial, OnSync: o.OnSync,
+		Log: o.Log, Warn: o.Warn, OnDenial: o.OnDenial, OnSync: o.OnSync,
 	})
 }
 

@@ -15,6 +15,7 @@ import (
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/internal/node"
 	"github.com/sluice/sluice/internal/testenv"
+	"github.com/sluice/sluice/internal/testenv/must"
 )
 
 func TestAStoreThatCouldForgetIsRefused(t *testing.T) {
@@ -62,6 +63,17 @@ func TestPasswordsStayOutOfOutput(t *testing.T) {
 	}
 }
 
+func TestACommandSaysThatItsFileIsNotInForce(t *testing.T) {
+	t.Parallel()
+	url := startServer(t).fresh()
+	openNode(t, url)
+	other := policiesFile(t, strings.Replace(policies, "cap = 100", "cap = 7", 1))
+	out, err := exec.Command(testenv.Binary(t), "take", "usage", "agent=a", "--db", url, "--policies", other).CombinedOutput()
+	if must.Do(t, err); !bytes.Contains(out, []byte("99 remaining")) || !bytes.Contains(out, []byte("cap 100 → 7")) {
+		t.Errorf("got %s", out)
+	}
+}
+
 func TestServiceResumesAfterTheStoreRestarts(t *testing.T) {
 	t.Parallel()
 	server := startServer(t)
@@ -71,7 +83,7 @@ func TestServiceResumesAfterTheStoreRestarts(t *testing.T) {
 	if d, err := n.Take(t.Context(), request("usage", "agent=a")); d.Allowed || !errors.Is(err, engine.ErrUnavailable) {
 		t.Fatalf("without a store: %+v, %v", d, err)
 	}
-	eventually(t, "the status shows it", func() bool {
+	testenv.Eventually(t, "the status shows it", func() bool {
 		status, err := n.Status(t.Context())
 		return err == nil && status.Store.Error != ""
 	})
@@ -84,7 +96,7 @@ func TestServiceResumesAfterTheStoreRestarts(t *testing.T) {
 // firstAnswer repeats a take, under one id, until it gets an answer.
 func firstAnswer(t *testing.T, n *node.Node, req engine.Request) (d engine.Decision) {
 	req.ID = "retried"
-	eventually(t, "a call is answered", func() bool {
+	testenv.Eventually(t, "a call is answered", func() bool {
 		var err error
 		d, err = n.Take(t.Context(), req)
 		return err == nil
@@ -97,18 +109,18 @@ func TestAKilledNodeLosesNothing(t *testing.T) {
 	url, file := startServer(t).fresh(), policiesFile(t, policies)
 	holder := exec.Command(testenv.Binary(t), "exec", "clone", "client=c", "--db", url, "--policies", file, "--", "cat")
 	stdin, err := holder.StdinPipe()
-	must(t, err)
+	must.Do(t, err)
 	defer stdin.Close()
-	must(t, holder.Start())
+	must.Do(t, holder.Start())
 	clock := new(aheadClock)
 	survivor := openWith(t, node.Options{DB: url, Policies: file, Clock: clock})
 	held := func() int64 {
 		x, err := survivor.Peek(t.Context(), request("clone", "client=c"))
-		must(t, err)
+		must.Do(t, err)
 		return x.Limits[0].Used
 	}
-	eventually(t, "the slot is taken", func() bool { return held() == 1 })
-	must(t, holder.Process.Kill())
+	testenv.Eventually(t, "the slot is taken", func() bool { return held() == 1 })
+	must.Do(t, holder.Process.Kill())
 	_ = holder.Wait()
 	if got := remaining(t, survivor, request("clone", "client=c")); got != 98 {
 		t.Errorf("remaining %d: the dead node's lease must stand until it ends", got)
@@ -134,7 +146,7 @@ func TestTimeGoesOnWhenTheStoresClockIsSetBack(t *testing.T) {
 	if d, err := after.Take(t.Context(), request("payment", "invoice=1", "payer=a")); err != nil || d.Allowed || d.RetryAfter > engine.Hour {
 		t.Errorf("got %+v, %v, want a wait of at most the 1h cooldown", d, err)
 	}
-	must(t, after.Close())
+	must.Do(t, after.Close())
 	if skew := server.do("GET", "sluice:{rules}:skew"); len(skew) != len("86400000000") {
 		t.Errorf("the stored skew is %q, want about a day of microseconds", skew)
 	}
@@ -144,7 +156,7 @@ func TestTimeGoesOnWhenTheStoresClockIsSetBack(t *testing.T) {
 // once the server has answered it.
 func lossyLink(t *testing.T, to string, mark []byte, armed *atomic.Bool) string {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
+	must.Do(t, err)
 	var links sync.WaitGroup
 	t.Cleanup(func() {
 		_ = listener.Close()
@@ -216,9 +228,9 @@ func TestSentinelFailover(t *testing.T) {
 	t.Parallel()
 	master := startServer(t)
 	replica := startServer(t, "--replicaof", "127.0.0.1", master.port)
-	eventually(t, "the replica follows", func() bool { return strings.Contains(master.do("INFO", "replication"), "state=online") })
+	testenv.Eventually(t, "the replica follows", func() bool { return strings.Contains(master.do("INFO", "replication"), "state=online") })
 	sentinel := startSentinel(t, master)
-	eventually(t, "the sentinel knows the replica", func() bool {
+	testenv.Eventually(t, "the sentinel knows the replica", func() bool {
 		return strings.Contains(sentinel.do("SENTINEL", "REPLICAS", "main"), "master-link-status:ok")
 	})
 	n := openNode(t, sentinel.url()+"?master_set=main&prefix=eu&client_name=x")
@@ -226,7 +238,7 @@ func TestSentinelFailover(t *testing.T) {
 		t.Errorf("the location is %q, %v", status.Store.Location, err)
 	}
 	remaining(t, n, request("usage", "agent=a"))
-	eventually(t, "the charge is replicated", func() bool { return strings.Contains(replica.do("KEYS", "*"), "use:") })
+	testenv.Eventually(t, "the charge is replicated", func() bool { return strings.Contains(replica.do("KEYS", "*"), "use:") })
 	master.kill()
 	if got := firstAnswer(t, n, request("usage", "agent=a")).Remaining.N; got != 98 {
 		t.Errorf("remaining %d after the failover, want 98", got)

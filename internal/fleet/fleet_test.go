@@ -18,6 +18,7 @@ import (
 	"github.com/sluice/sluice/internal/model"
 	"github.com/sluice/sluice/internal/node"
 	"github.com/sluice/sluice/internal/testenv"
+	"github.com/sluice/sluice/internal/testenv/must"
 )
 
 func TestConformance(t *testing.T) {
@@ -46,7 +47,7 @@ func TestTwoNodesAgreeWithTheModel(t *testing.T) {
 		url, clock := server.fresh(), new(engine.ManualClock)
 		open := func() *fleet.Store {
 			s, err := fleet.Open(t.Context(), url, fleet.Options{Clock: clock})
-			must(t, err)
+			must.Do(t, err)
 			return s
 		}
 		nodes, turn := []*fleet.Store{open(), open()}, 0
@@ -54,7 +55,7 @@ func TestTwoNodesAgreeWithTheModel(t *testing.T) {
 		err := model.Run(seed, 300, model.Subject{
 			Advance: clock.Advance,
 			Engine: func() model.Engine {
-				must(t, nodes[turn].Refresh(t.Context()))
+				must.Do(t, nodes[turn].Refresh(t.Context()))
 				return modelNode{nodes[turn]}
 			},
 			Disturb: func(rng *rand.Rand) string {
@@ -67,7 +68,7 @@ func TestTwoNodesAgreeWithTheModel(t *testing.T) {
 		})
 		retire(nodes[0])
 		retire(nodes[1])
-		must(t, err)
+		must.Do(t, err)
 	}
 }
 
@@ -104,7 +105,7 @@ func TestThreeNodesAdmitExactlyTheCap(t *testing.T) {
 			}
 		}
 		page, err := nodes[0].Keys(t.Context(), engine.KeyQuery{Limit: "payment.cooldown"})
-		if must(t, err); page.Total != 100 {
+		if must.Do(t, err); page.Total != 100 {
 			t.Errorf("%d payers are on cooldown, want only the 100 admitted", page.Total)
 		}
 	})
@@ -131,7 +132,7 @@ func TestAnIDNamesOneRequestAcrossTheFleet(t *testing.T) {
 			}
 		}
 		page, err := nodes[1].Keys(t.Context(), engine.KeyQuery{Limit: "clone.per-client"})
-		if must(t, err); page.Total != 0 {
+		if must.Do(t, err); page.Total != 0 {
 			t.Errorf("%d keys are left after every release", page.Total)
 		}
 	})
@@ -147,12 +148,12 @@ func TestOneSetOfLimits(t *testing.T) {
 	second := openWith(t, node.Options{DB: url, Policies: otherFile, Warn: func(message string) { warned = message }})
 
 	status, err := second.Status(ctx)
-	if must(t, err); status.Limits[0].Cap != 100 || !strings.Contains(status.PoliciesError, "cap 100 → 7") || warned != status.PoliciesError || status.Node == "" {
+	if must.Do(t, err); status.Limits[0].Cap != 100 || !strings.Contains(status.PoliciesError, "cap 100 → 7") || warned != status.PoliciesError || status.Node == "" {
 		t.Fatalf("a node with another file must follow the store and say so: %+v", status)
 	}
 	_, err = second.Edit(ctx, engine.Edit{Op: engine.EditReplace, Text: otherText})
-	must(t, err)
-	eventually(t, "the edit reaches the first node", func() bool {
+	must.Do(t, err)
+	testenv.Eventually(t, "the edit reaches the first node", func() bool {
 		x, err := first.Peek(ctx, request("usage", "agent=a"))
 		return err == nil && x.Remaining.N == 7
 	})
@@ -170,9 +171,9 @@ func TestOneSetOfLimits(t *testing.T) {
 	editors.Wait()
 	third := openNode(t, url)
 	history, err := third.History(ctx, engine.HistoryQuery{})
-	must(t, err)
+	must.Do(t, err)
 	status, err = third.Status(ctx)
-	if must(t, err); len(history) != 22 || status.Limits[2].Cap != 10 || status.Limits[3].Cap != 10 {
+	if must.Do(t, err); len(history) != 22 || status.Limits[2].Cap != 10 || status.Limits[3].Cap != 10 {
 		t.Errorf("an edit was lost: %d changes, limits %+v", len(history), status.Limits)
 	}
 	if text, _ := os.ReadFile(otherFile); string(text) != otherText {
@@ -186,7 +187,7 @@ func TestKeysExpireInTheStoreUnlessProlonged(t *testing.T) {
 	n := openNode(t, server.url())
 	hoursLeft := func(pattern string) (hours int64) {
 		keys, err := server.connection.Do(t.Context(), server.connection.B().Keys().Pattern(pattern).Build()).AsStrSlice()
-		if must(t, err); len(keys) != 1 {
+		if must.Do(t, err); len(keys) != 1 {
 			t.Fatalf("keys like %s: %q", pattern, keys)
 		}
 		seconds, _ := strconv.ParseInt(server.do("TTL", keys[0]), 10, 64)
@@ -199,13 +200,13 @@ func TestKeysExpireInTheStoreUnlessProlonged(t *testing.T) {
 		t.Errorf("a key of a 1h window lives %dh", got)
 	}
 	_, err := n.Edit(t.Context(), set("usage.per-agent", "window", "5h"))
-	must(t, err)
+	must.Do(t, err)
 	_, err = n.Edit(t.Context(), set("clone.per-client", "lease", "3h"))
-	must(t, err)
+	must.Do(t, err)
 	_, err = n.Override(t.Context(), engine.OverrideEdit{Override: engine.Override{
 		Limit: "usage.per-agent", Match: request("", "agent=b").Attrs, Numbers: engine.Numbers{Window: 9 * engine.Hour},
 	}})
-	must(t, err)
+	must.Do(t, err)
 	for pattern, want := range map[string]int64{"*use:*:a": 5, "*use:*:b": 9, "*use:*:c": 3, "*id:*": 3} {
 		if got := hoursLeft(pattern); got != want {
 			t.Errorf("%s lives %dh, want %dh", pattern, got, want)
@@ -224,7 +225,7 @@ func TestALargeRingIsNotRewritten(t *testing.T) {
 	}
 	for i := range 50 {
 		_, err := nodes[i%2].Batch(t.Context(), batch)
-		must(t, err)
+		must.Do(t, err)
 	}
 	traffic := func() int64 { return server.stat("total_net_input_bytes") + server.stat("total_net_output_bytes") }
 	before := traffic()
@@ -249,10 +250,10 @@ func TestAClusterRefusesToStrandUsage(t *testing.T) {
 	}
 	for _, limit := range []string{"payment.flood", "payment.cooldown"} {
 		_, err := n.Reset(ctx, engine.Reset{Limit: limit, All: true})
-		must(t, err)
+		must.Do(t, err)
 	}
 	_, err := n.Edit(ctx, perPayer)
-	must(t, err)
+	must.Do(t, err)
 	// The limits now share no attribute, so the policy lives in one slot.
 	remaining(t, n, request("payment", "invoice=1", "payer=a"))
 	if d, err := n.Take(ctx, request("payment", "invoice=2", "payer=a")); err != nil || d.Limit != "payment.per-payer" {

@@ -11,13 +11,13 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/valkey-io/valkey-go"
 
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/internal/node"
 	"github.com/sluice/sluice/internal/testenv"
+	"github.com/sluice/sluice/internal/testenv/must"
 )
 
 // server is a real redis-server on loopback.
@@ -30,10 +30,8 @@ type server struct {
 }
 
 func freePort(t *testing.T) string {
-	l, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
-	defer l.Close()
-	return strconv.Itoa(l.Addr().(*net.TCPAddr).Port)
+	_, port, _ := net.SplitHostPort(testenv.FreeAddress(t))
+	return port
 }
 
 func startServer(t *testing.T, args ...string) *server {
@@ -49,8 +47,8 @@ func (s *server) url() string     { return "redis://" + s.address() }
 
 func (s *server) start() {
 	s.process = exec.Command(testenv.Program(s.t, "redis-server"), append(s.args, "--bind", "127.0.0.1", "--port", s.port, "--dir", s.dir)...)
-	must(s.t, s.process.Start())
-	eventually(s.t, "the server answers", func() bool {
+	must.Do(s.t, s.process.Start())
+	testenv.Eventually(s.t, "the server answers", func() bool {
 		var err error
 		s.connection, err = valkey.NewClient(valkey.ClientOption{InitAddress: []string{s.address()}, ForceSingleClient: true, DisableCache: true, DisableRetry: true})
 		if err == nil && s.do("PING") == "PONG" {
@@ -100,7 +98,7 @@ func startCluster(t *testing.T) []*server {
 		masters = append(masters, s)
 	}
 	for _, s := range masters {
-		eventually(t, "the cluster forms", func() bool { return strings.Contains(s.do("CLUSTER", "INFO"), "cluster_state:ok") })
+		testenv.Eventually(t, "the cluster forms", func() bool { return strings.Contains(s.do("CLUSTER", "INFO"), "cluster_state:ok") })
 	}
 	return masters
 }
@@ -108,32 +106,11 @@ func startCluster(t *testing.T) []*server {
 func startSentinel(t *testing.T, master *server) *server {
 	s := &server{t: t, dir: t.TempDir(), port: freePort(t)}
 	config := filepath.Join(s.dir, "sentinel.conf")
-	must(t, os.WriteFile(config, fmt.Appendf(nil, "sentinel monitor main 127.0.0.1 %s 1\nsentinel down-after-milliseconds main 1000\nsentinel failover-timeout main 3000\n", master.port), 0o600))
+	must.Do(t, os.WriteFile(config, fmt.Appendf(nil, "sentinel monitor main 127.0.0.1 %s 1\nsentinel down-after-milliseconds main 1000\nsentinel failover-timeout main 3000\n", master.port), 0o600))
 	s.args = []string{config, "--sentinel"}
 	s.start()
 	t.Cleanup(s.kill)
 	return s
-}
-
-// eventually waits for what another process does in its own time.
-func eventually(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	tick, giveUp := time.NewTicker(10*time.Millisecond), time.After(90*time.Second)
-	defer tick.Stop()
-	for !holds() {
-		select {
-		case <-tick.C:
-		case <-giveUp:
-			t.Fatalf("gave up waiting until %s", what)
-		}
-	}
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 var prefixes atomic.Int64
@@ -167,7 +144,7 @@ cap = 100
 
 func policiesFile(t *testing.T, text string) string {
 	path := filepath.Join(t.TempDir(), "policies.toml")
-	must(t, os.WriteFile(path, []byte(text), 0o600))
+	must.Do(t, os.WriteFile(path, []byte(text), 0o600))
 	return path
 }
 
@@ -178,7 +155,7 @@ func openNode(t *testing.T, url string) *node.Node {
 func openWith(t *testing.T, opts node.Options) *node.Node {
 	t.Helper()
 	n, err := node.Open(t.Context(), opts)
-	must(t, err)
+	must.Do(t, err)
 	t.Cleanup(func() { _ = n.Close() })
 	return n
 }

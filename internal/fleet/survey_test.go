@@ -6,6 +6,8 @@ import (
 
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/internal/node"
+	"github.com/sluice/sluice/internal/testenv"
+	"github.com/sluice/sluice/internal/testenv/must"
 )
 
 func TestALargeStoreIsCountedWithoutReadingIt(t *testing.T) {
@@ -19,13 +21,13 @@ func TestALargeStoreIsCountedWithoutReadingIt(t *testing.T) {
 			batch = append(batch, request("usage", fmt.Sprint("agent=", from+i)))
 		}
 		_, err := writer.Batch(t.Context(), batch)
-		must(t, err)
+		must.Do(t, err)
 	}
 	remaining(t, writer, request("usage", "agent=4242"))
 	remaining(t, writer, request("clone", "client=c"))
 	counted := func(n *node.Node) bool {
 		status, err := n.Status(t.Context())
-		must(t, err)
+		must.Do(t, err)
 		return status.Limits[0].Keys == keys && status.Limits[3].InFlight == 1 && status.IDs == 1
 	}
 
@@ -34,14 +36,14 @@ func TestALargeStoreIsCountedWithoutReadingIt(t *testing.T) {
 		t.Error("a command must wait for the counts")
 	}
 	serving := openWith(t, node.Options{DB: server.url(), Policies: policiesFile(t, policies), Watch: true})
-	eventually(t, "a serving node has the counts", func() bool { return counted(serving) })
+	testenv.Eventually(t, "a serving node has the counts", func() bool { return counted(serving) })
 	if reads := server.stat("keyspace_hits") - before; reads >= keys {
 		t.Errorf("counting %d keys took %d reads", keys, reads)
 	}
 
-	eventually(t, "a live view has all keys", func() bool {
+	testenv.Eventually(t, "a live view has all keys", func() bool {
 		page, err := serving.Keys(t.Context(), engine.KeyQuery{Limit: "usage.per-agent", Count: 1, Live: true})
-		must(t, err)
+		must.Do(t, err)
 		return page.Total == keys && page.Keys[0].Key.Get("agent") == "4242"
 	})
 }

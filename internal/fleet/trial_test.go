@@ -9,6 +9,8 @@ import (
 
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/internal/node"
+	"github.com/sluice/sluice/internal/testenv"
+	"github.com/sluice/sluice/internal/testenv/must"
 )
 
 func openOnClock(t *testing.T, url string, clock engine.Clock) *node.Node {
@@ -19,7 +21,7 @@ func try(t *testing.T, n *node.Node, edit engine.Edit, length engine.Duration) {
 	t.Helper()
 	edit.For = length
 	_, err := n.Edit(t.Context(), edit)
-	must(t, err)
+	must.Do(t, err)
 }
 
 func TestATrialEndsOnceOnThreeNodes(t *testing.T) {
@@ -39,7 +41,7 @@ func TestATrialEndsOnceOnThreeNodes(t *testing.T) {
 	}
 	callers.Wait()
 	history, err := first.History(t.Context(), engine.HistoryQuery{})
-	if must(t, err); len(history) != 3 || history[0].Kind != engine.ChangeTrialEnd {
+	if must.Do(t, err); len(history) != 3 || history[0].Kind != engine.ChangeTrialEnd {
 		t.Errorf("want a load, a trial and its end, got %+v", history)
 	}
 }
@@ -51,7 +53,7 @@ func TestATrialsEndDoesNotTryAFailingStore(t *testing.T) {
 	n := openOnClock(t, server.url(), clock)
 	try(t, n, set("usage.per-agent", "cap", "1"), engine.Minute)
 	server.do("ACL", "SETUSER", "default", "-time") // only the node's polling needs it
-	eventually(t, "the node knows of the trouble", func() bool {
+	testenv.Eventually(t, "the node knows of the trouble", func() bool {
 		status, _ := n.Status(t.Context())
 		return status.Store.Error != ""
 	})
@@ -73,7 +75,7 @@ func TestAClusterNeverRefusesATrialsEnd(t *testing.T) {
 	n := openOnClock(t, startCluster(t)[0].fresh(), clock)
 	remaining(t, n, request("payment", "invoice=1", "payer=a"))
 	_, err := n.Reset(t.Context(), engine.Reset{Limit: "payment.flood", All: true})
-	must(t, err)
+	must.Do(t, err)
 	// The old cooldown is still in use, in hash slots that the policy no longer has.
 	try(t, n, set("payment.cooldown", "per", "payer"), engine.Minute)
 	clock.Advance(engine.Minute)
@@ -89,7 +91,7 @@ func TestKeysOutliveATrialButNotAnOldWindow(t *testing.T) {
 	minutesLeft := func(agent string) int {
 		// Any change makes the node look at its past, as it does every few seconds.
 		_, err := n.Reset(t.Context(), engine.Reset{Limit: "payment.flood", All: true})
-		must(t, err)
+		must.Do(t, err)
 		remaining(t, n, request("usage", "agent="+agent))
 		seconds, _ := strconv.Atoi(server.do("TTL", strings.Trim(server.do("KEYS", "*use:*:"+agent), "[]")))
 		return (seconds + 30) / 60
@@ -99,7 +101,7 @@ func TestKeysOutliveATrialButNotAnOldWindow(t *testing.T) {
 		t.Errorf("during the trial a key lives %dm, too short for the 1h that comes back", minutesLeft("a"))
 	}
 	_, err := n.Confirm(t.Context(), engine.Confirm{})
-	if must(t, err); minutesLeft("b") != 2 {
+	if must.Do(t, err); minutesLeft("b") != 2 {
 		t.Errorf("long after the window became 1m, a key lives %dm", minutesLeft("b"))
 	}
 }

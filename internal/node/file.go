@@ -80,6 +80,12 @@ func (n *Node) followFile(ctx context.Context) error {
 	if err := d.adopt(next); err != nil {
 		return err
 	}
+	if len(next.trials) > 0 {
+		// A trial hides an edit of its own fields, which is in force once it ends.
+		before, _ := policy.Parse(n.file.name(), n.text()) // both have parsed with the trials
+		after, _ := policy.Parse(n.file.name(), text)
+		d.entry.Summary, d.entry.Diff = summarize(compare(before, after)), diff(n.text(), text)
+	}
 	_, err = d.commit(ctx)
 	return err
 }

@@ -100,7 +100,7 @@ func (d *draft) restack(before, after engine.OverrideStack) {
 }
 
 func describeKeys(limit string, match engine.Attrs) string {
-	return limit + " " + cmp.Or(match.String(), "(all keys)")
+	return limit + " " + cmp.Or(show.Arguments(match), "(all keys)")
 }
 
 // Reset forgets the usage of the keys that match.
@@ -127,7 +127,7 @@ func (n *Node) Revoke(ctx context.Context, revoke engine.Revoke) (engine.Change,
 			return engine.Change{}, err
 		}
 		d := n.draft(engine.ChangeRevoke, revoke.Author)
-		d.entry.Summary = fmt.Sprintf("released lease %s of %s %s", show.Text(revoke.ID), holder.Policy, holder.Attrs)
+		d.entry.Summary = fmt.Sprintf("released lease %s of %s %s", show.Word(revoke.ID), holder.Policy, show.Arguments(holder.Attrs))
 		limits := n.rules.Limits()
 		if i := slices.IndexFunc(limits, func(l engine.Limit) bool { return l.Policy() == holder.Policy && l.Kind == engine.Slots }); i >= 0 {
 			d.entry.Limit = limits[i].Name

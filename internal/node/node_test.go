@@ -7,10 +7,11 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/internal/node"
+	"github.com/sluice/sluice/internal/testenv"
+	"github.com/sluice/sluice/internal/testenv/must"
 )
 
 const policies = `# Agents.
@@ -25,13 +26,6 @@ kind = "slots"
 per = ["client"]
 cap = 1
 `
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func attrs(text string) engine.Attrs {
 	parsed, err := engine.ParseAttrs(strings.Fields(text)...)
@@ -52,7 +46,7 @@ func inMemory(t *testing.T) *fixture {
 	f := &fixture{t: t, clock: new(engine.ManualClock)}
 	var err error
 	f.Node, err = node.InMemory("policies.toml", []byte(policies), f.clock)
-	must(t, err)
+	must.Do(t, err)
 	return f
 }
 
@@ -67,16 +61,18 @@ func onDisk(t *testing.T, watch bool) *fixture {
 
 func (f *fixture) open() {
 	n, err := node.Open(f.t.Context(), f.opts)
-	must(f.t, err)
+	must.Do(f.t, err)
 	f.Node = n
 }
 
 func (f *fixture) restart() {
-	must(f.t, f.Close())
+	must.Do(f.t, f.Close())
 	f.open()
 }
 
-func (f *fixture) write(text string) { must(f.t, os.WriteFile(f.opts.Policies, []byte(text), 0o600)) }
+func (f *fixture) write(text string) {
+	must.Do(f.t, os.WriteFile(f.opts.Policies, []byte(text), 0o600))
+}
 
 func (f *fixture) wantFile(want string) {
 	f.t.Helper()
@@ -87,7 +83,7 @@ func (f *fixture) wantFile(want string) {
 
 func (f *fixture) status() engine.Status {
 	status, err := f.Status(f.t.Context())
-	must(f.t, err)
+	must.Do(f.t, err)
 	return status
 }
 
@@ -101,25 +97,25 @@ func (f *fixture) wantCap(want int64) {
 func (f *fixture) set(fields string, lasts engine.Duration) engine.Change {
 	f.t.Helper()
 	c, err := f.Edit(f.t.Context(), engine.Edit{Op: engine.EditSet, Limit: "usage.per-agent", Fields: attrs(fields), For: lasts})
-	must(f.t, err)
+	must.Do(f.t, err)
 	return c
 }
 
 func (f *fixture) undo() {
 	f.t.Helper()
 	_, err := f.Undo(f.t.Context(), engine.Undo{})
-	must(f.t, err)
+	must.Do(f.t, err)
 }
 
 func (f *fixture) take(policy, key string) engine.Decision {
 	d, err := f.Take(f.t.Context(), engine.Request{Policy: policy, Attrs: attrs(key), Cost: 1})
-	must(f.t, err)
+	must.Do(f.t, err)
 	return d
 }
 
 func (f *fixture) history() string {
 	changes, err := f.History(f.t.Context(), engine.HistoryQuery{})
-	must(f.t, err)
+	must.Do(f.t, err)
 	var lines []string
 	for _, c := range changes {
 		lines = append(lines, fmt.Sprintf("%s %s", c.Kind, c.Summary))
@@ -137,7 +133,7 @@ func TestUndoWalksBackThroughEditsOutsideEditsAndRestarts(t *testing.T) {
 	f.write(withCap(30))
 	f.restart()
 	_, err := f.Override(t.Context(), engine.OverrideEdit{Override: engine.Override{Limit: "usage.per-agent", Match: attrs("agent=a"), Block: true}})
-	must(t, err)
+	must.Do(t, err)
 	f.restart()
 	want := "override usage.per-agent agent=a: block\nreload usage.per-agent: cap 20 → 30\nedit usage.per-agent: cap 10 → 20\nreload loaded 2 limits"
 	if got := f.history(); got != want {
@@ -169,7 +165,7 @@ func TestAnOutsideEditIsNeverOverwritten(t *testing.T) {
 	f.wantFile(withCap(30))
 	edit.Limit = "clone.per-client"
 	_, err := f.Edit(t.Context(), edit)
-	must(t, err)
+	must.Do(t, err)
 
 	f.write("half = ")
 	if _, err := f.Edit(t.Context(), edit); !errors.Is(err, engine.ErrInvalid) {
@@ -182,11 +178,7 @@ func TestAnOutsideEditIsNeverOverwritten(t *testing.T) {
 func TestABadFileKeepsTheLastGoodLimits(t *testing.T) {
 	f := onDisk(t, true)
 	until := func(holds func(engine.Status) bool) {
-		for range time.Tick(10 * time.Millisecond) {
-			if holds(f.status()) {
-				return
-			}
-		}
+		testenv.Eventually(t, "the file is read again", func() bool { return holds(f.status()) })
 	}
 	f.write("")
 	until(func(s engine.Status) bool { return s.PoliciesError != "" })
@@ -195,7 +187,7 @@ func TestABadFileKeepsTheLastGoodLimits(t *testing.T) {
 	f.write(withCap(5))
 	until(func(s engine.Status) bool { return s.PoliciesError == "" && s.Limits[0].Cap == 5 })
 
-	must(t, f.Close())
+	must.Do(t, f.Close())
 	f.write("")
 	f.opts.Watch = false
 	if _, err := node.Open(t.Context(), f.opts); !errors.Is(err, engine.ErrInvalid) {
@@ -210,7 +202,7 @@ func TestATrialReachesTheFileOnlyOnConfirm(t *testing.T) {
 	f.wantCap(50)
 	f.wantFile(policies)
 	_, err := f.Confirm(t.Context(), engine.Confirm{})
-	must(t, err)
+	must.Do(t, err)
 	f.wantFile(withCap(50))
 	f.undo()
 	f.wantFile(policies)
@@ -223,6 +215,23 @@ func TestATrialReachesTheFileOnlyOnConfirm(t *testing.T) {
 		f.restart()
 	}
 	f.wantCap(10)
+}
+
+func TestAnOutsideEditUnderATrialIsInTheHistory(t *testing.T) {
+	f := onDisk(t, false)
+	f.set("cap=50", engine.Hour)
+	f.write(withCap(9))
+	f.restart()
+	if f.wantCap(50); !strings.HasPrefix(f.history(), "reload usage.per-agent: cap 10 → 9\n") {
+		t.Errorf("history:\n%s", f.history())
+	}
+}
+
+func TestAKeyInTheHistoryIsSafeToPaste(t *testing.T) {
+	c, err := inMemory(t).Reset(t.Context(), engine.Reset{Limit: "usage.per-agent", Match: attrs("agent=$(id)")})
+	if must.Do(t, err); c.Summary != "reset usage.per-agent agent='$(id)'" {
+		t.Errorf("got %s", c.Summary)
+	}
 }
 
 func TestATrialEndsWhenDueEvenIfNobodyLooks(t *testing.T) {
@@ -260,10 +269,10 @@ func TestHistoryIsBounded(t *testing.T) {
 	f := inMemory(t)
 	for range 1100 {
 		_, err := f.Reset(t.Context(), engine.Reset{Limit: "usage.per-agent", Match: attrs("agent=a")})
-		must(t, err)
+		must.Do(t, err)
 	}
 	changes, err := f.History(t.Context(), engine.HistoryQuery{Count: 5000})
-	if must(t, err); len(changes) != 1000 || changes[0].ID != 1101 {
+	if must.Do(t, err); len(changes) != 1000 || changes[0].ID != 1101 {
 		t.Errorf("%d changes up to %d", len(changes), changes[0].ID)
 	}
 }

@@ -15,14 +15,8 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/internal/testenv/must"
 )
-
-func must(t *testing.T, errs ...error) {
-	t.Helper()
-	if err := errors.Join(errs...); err != nil {
-		t.Fatal(err)
-	}
-}
 
 func TestReadRefuses(t *testing.T) {
 	t.Chdir(t.TempDir())
@@ -30,7 +24,7 @@ func TestReadRefuses(t *testing.T) {
 	if !errors.Is(err, fs.ErrNotExist) || engine.AsError(err).Fault != engine.ErrInvalid || !strings.Contains(err.Error(), "sluice init") {
 		t.Errorf("a missing file gave %v", err)
 	}
-	must(t, os.WriteFile("huge", nil, 0o600), os.Truncate("huge", 1<<36))
+	must.Do(t, os.WriteFile("huge", nil, 0o600), os.Truncate("huge", 1<<36))
 	for _, path := range []string{"huge", "."} {
 		if _, err := Read(path); !errors.Is(err, engine.ErrInvalid) {
 			t.Errorf("%s gave %v", path, err)
@@ -40,18 +34,18 @@ func TestReadRefuses(t *testing.T) {
 
 func TestReplaceKeepsModeOwnerAndSymlink(t *testing.T) {
 	t.Chdir(t.TempDir())
-	must(t, os.Mkdir("real", 0o700), os.WriteFile("real/p", []byte("old"), 0o600), os.Chmod("real/p", 0o660), os.Symlink("real/p", "link"))
+	must.Do(t, os.Mkdir("real", 0o700), os.WriteFile("real/p", []byte("old"), 0o600), os.Chmod("real/p", 0o660), os.Symlink("real/p", "link"))
 	owner := os.Getuid()
 	if owner == 0 {
 		owner = 1234
-		must(t, os.Chown("real/p", owner, owner))
+		must.Do(t, os.Chown("real/p", owner, owner))
 	}
-	must(t, Replace("link", []byte("old"), []byte("new")))
+	must.Do(t, Replace("link", []byte("old"), []byte("new")))
 
 	info, statErr := os.Stat("real/p")
 	text, readErr := os.ReadFile("real/p")
 	_, linkErr := os.Readlink("link")
-	must(t, statErr, readErr, linkErr)
+	must.Do(t, statErr, readErr, linkErr)
 	if string(text) != "new" || info.Mode() != 0o660 || int(info.Sys().(*syscall.Stat_t).Uid) != owner {
 		t.Errorf("got %q with %+v", text, info)
 	}
@@ -65,7 +59,7 @@ func TestAFailedReplaceLeavesEverythingAsItWas(t *testing.T) {
 	}{{"stale", 0o644, engine.ErrConflict}, {"theirs", 0o444, engine.ErrUnavailable}} {
 		dir := t.TempDir()
 		path := filepath.Join(dir, "p")
-		must(t, os.WriteFile(path, []byte("theirs"), c.mode))
+		must.Do(t, os.WriteFile(path, []byte("theirs"), c.mode))
 		err := Replace(path, []byte(c.old), []byte("mine"))
 		text, _ := os.ReadFile(path)
 		if files, _ := os.ReadDir(dir); !errors.Is(err, c.want) || string(text) != "theirs" || len(files) != 1 {
@@ -77,7 +71,7 @@ func TestAFailedReplaceLeavesEverythingAsItWas(t *testing.T) {
 func TestWatchReportsEachChangeOnceItHasSettled(t *testing.T) {
 	t.Chdir(t.TempDir())
 	write := func(path, text string) error { return os.WriteFile(path, []byte(text), 0o600) }
-	must(t, os.Mkdir("v1", 0o700), os.Mkdir("v2", 0o700), os.Symlink("v1", "now"), write("v1/p", "first"), write("v2/p", "swapped"))
+	must.Do(t, os.Mkdir("v1", 0o700), os.Mkdir("v2", 0o700), os.Symlink("v1", "now"), write("v1/p", "first"), write("v2/p", "swapped"))
 	synctest.Test(t, func(t *testing.T) {
 		seen := make(chan string, 10)
 		ctx, cancel := context.WithCancel(t.Context())
@@ -95,15 +89,15 @@ func TestWatchReportsEachChangeOnceItHasSettled(t *testing.T) {
 		}
 		expect("first")
 		for i := range 10 {
-			must(t, write("v1/p", strings.Repeat("x", 10+i)))
+			must.Do(t, write("v1/p", strings.Repeat("x", 10+i)))
 			time.Sleep(2 * pollEvery)
 		}
 		expect(strings.Repeat("x", 19))
-		must(t, write("v1/new", "renamed"), os.Rename("v1/new", "v1/p"))
+		must.Do(t, write("v1/new", "renamed"), os.Rename("v1/new", "v1/p"))
 		expect("renamed")
-		must(t, os.Symlink("v2", "next"), os.Rename("next", "now"))
+		must.Do(t, os.Symlink("v2", "next"), os.Rename("next", "now"))
 		expect("swapped")
-		must(t, os.Remove("v2/p"))
+		must.Do(t, os.Remove("v2/p"))
 		expect("")
 	})
 }
