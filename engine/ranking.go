@@ -12,7 +12,7 @@ import (
 
 // Below smallScan keys a scan is cheap enough to repeat for every question.
 // Above it, a live ranking is kept for rankingAgePerKey times its keys, which
-// holds scanning to about a hundredth of a core.
+// holds scanning to a few hundredths of a core.
 const (
 	smallScan        = 5000
 	rankingAgePerKey = Duration(4000)
