@@ -110,6 +110,9 @@ func Open(ctx context.Context, address string, opts Options) (*Store, error) {
 	return s, nil
 }
 
+// IsCluster reports whether keys are spread over hash slots.
+func (s *Store) IsCluster() bool { return s.cluster }
+
 // Rules returns the engine that mirrors the limits, overrides and notes. It is only for reading them.
 func (s *Store) Rules() *engine.Engine { return s.replica.Engine }
 

@@ -69,18 +69,21 @@ func TestATrialsEndDoesNotTryAFailingStore(t *testing.T) {
 	}
 }
 
-func TestAClusterNeverRefusesATrialsEnd(t *testing.T) {
+func TestAClusterRefusesATrialWhoseEndCouldMoveKeys(t *testing.T) {
 	t.Parallel()
 	clock := new(engine.ManualClock)
 	n := openOnClock(t, startCluster(t)[0].fresh(), clock)
 	remaining(t, n, request("payment", "invoice=1", "payer=a"))
-	_, err := n.Reset(t.Context(), engine.Reset{Limit: "payment.flood", All: true})
-	must.Do(t, err)
-	// The old cooldown is still in use, in hash slots that the policy no longer has.
-	try(t, n, set("payment.cooldown", "per", "payer"), engine.Minute)
+	for _, edit := range []engine.Edit{set("payment.cooldown", "per", "payer"), set("payment.flood", "kind", "window")} {
+		edit.For = engine.Minute
+		if _, err := n.Edit(t.Context(), edit); !errors.Is(err, engine.ErrInvalid) || !strings.Contains(err.Error(), "on a cluster") {
+			t.Errorf("%v: got %v", edit.Fields, err)
+		}
+	}
+	try(t, n, set("payment.flood", "cap", "5"), engine.Minute)
 	clock.Advance(engine.Minute)
-	if got := remaining(t, n, request("usage", "agent=a")); got != 99 {
-		t.Errorf("remaining %d, want 99", got)
+	if got := remaining(t, n, request("payment", "invoice=1", "payer=b")); got != 98 {
+		t.Errorf("remaining %d after a trial of the cap, want 98", got)
 	}
 }
 

@@ -22,6 +22,10 @@ func sameTrial(a, b trial) bool { return a.Change == b.Change && slices.Equal(a.
 // planTrial lays a new trial over the running ones. It takes their fields from
 // them, so that when it ends the file's values are back, as its author was told.
 func (n *Node) planTrial(edit engine.Edit, id int64) (*revision, error) {
+	// A trial's end cannot be refused, as an edit that would strand usage is.
+	if n.shared != nil && n.shared.store.IsCluster() && (hasField(edit.Fields, "per") || hasField(edit.Fields, "kind")) {
+		return nil, engine.Errorf(engine.ErrInvalid, "on a cluster a trial cannot change per or kind, since its end could move keys to other hash slots and lose their usage: set them without --for")
+	}
 	under, err := n.revise(n.text(), withoutFields(n.state().Trials, edit))
 	if err != nil {
 		return nil, err
