@@ -47,7 +47,6 @@ func loadFrom(file io.ReaderAt, size int64, oneMetaWillDo bool, opts Options) (*
 func (s *state) compacted(opts Options) *image {
 	im := &image{seed: s.seed, head: head{End: s.head.End}, snapshots: make([]engine.Snapshot, engine.Parts)}
 	for part := range im.snapshots {
-		s.engine.Sweep(part)
 		im.snapshots[part] = s.engine.Snapshot(part, nil)
 	}
 	im.head.Clocks = readClocks(s.engine, opts)

@@ -71,14 +71,19 @@ func unknownName[V any](noun, plural, name string, known map[string]V) error {
 	return Errorf(ErrNotFound, "unknown %s %.140q; the %s are: %s", noun, name, plural, strings.Join(names, ", "))
 }
 
+// copyLimit returns a limit that its receiver is free to change.
+func (m *meter) copyLimit() Limit {
+	l := m.limit
+	l.Per = append([]string{}, l.Per...)
+	return l
+}
+
 // Limits returns the limits in force, without their overrides.
 func (e *Engine) Limits() (limits []Limit) {
 	e.locked(0, func() {
 		for _, m := range e.rules.Load().meters {
 			if !m.retired {
-				l := m.limit
-				l.Per = append([]string{}, l.Per...)
-				limits = append(limits, l)
+				limits = append(limits, m.copyLimit())
 			}
 		}
 	})
@@ -90,8 +95,7 @@ func (e *Engine) Limit(name string) (l Limit, err error) {
 	e.locked(0, func() {
 		var m *meter
 		if m, err = e.rules.Load().meter(name); err == nil {
-			l = m.limit
-			l.Per = append([]string{}, l.Per...)
+			l = m.copyLimit()
 		}
 	})
 	return l, err

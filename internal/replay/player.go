@@ -77,20 +77,3 @@ func (p *player) take(ctx context.Context, c *call) (engine.Decision, error) {
 	}
 	return decision, err
 }
-
-// follow plays a renewal, release or refund. Its take may have been denied
-// this time, or come before the recording began.
-func (p *player) follow(ctx context.Context, c *call) (err error) {
-	switch c.action {
-	case engine.ActionRenew:
-		_, err = p.engine.Renew(ctx, c.ID)
-	case engine.ActionRelease:
-		_, err = p.engine.Release(ctx, c.ID)
-	case engine.ActionRefund:
-		_, err = p.engine.Refund(ctx, c.ID)
-	}
-	if errors.Is(err, engine.ErrNotFound) {
-		return nil
-	}
-	return err
-}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/internal/show"
+	"github.com/sluice/sluice/internal/traffic"
 )
 
 const (
@@ -179,7 +180,7 @@ func (r *run) play(ctx context.Context, c *call) error {
 		if err == nil && c.action == engine.ActionTake {
 			decisions[set], err = p.take(ctx, c)
 		} else if err == nil {
-			err = p.follow(ctx, c)
+			err = traffic.PlayFollowUp(ctx, p.engine, c.action, c.ID)
 		}
 		if err != nil {
 			return err

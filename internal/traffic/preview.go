@@ -3,6 +3,7 @@ package traffic
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -194,16 +195,24 @@ func (r *run) refuses(ctx context.Context, e *event) int64 {
 	return 1
 }
 
-// followUp repeats a renewal, release or refund. One for a call that this run
-// refused finds nothing, as it should.
 func (r *run) followUp(ctx context.Context, e *event) {
 	r.advance(e)
-	switch e.action {
+	_ = PlayFollowUp(ctx, r.engine, e.action, e.ID) // a recorded id is valid, and Preview checks ctx
+}
+
+// PlayFollowUp repeats a recorded renewal, release or refund. Finding nothing is
+// no error: its take may have been denied this time, or precede the recording.
+func PlayFollowUp(ctx context.Context, e *engine.Engine, action engine.Action, id string) (err error) {
+	switch action {
 	case engine.ActionRenew:
-		_, _ = r.engine.Renew(ctx, e.ID)
+		_, err = e.Renew(ctx, id)
 	case engine.ActionRelease:
-		_, _ = r.engine.Release(ctx, e.ID)
+		_, err = e.Release(ctx, id)
 	case engine.ActionRefund:
-		_, _ = r.engine.Refund(ctx, e.ID)
+		_, err = e.Refund(ctx, id)
 	}
+	if errors.Is(err, engine.ErrNotFound) {
+		return nil
+	}
+	return err
 }
