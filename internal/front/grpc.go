@@ -27,7 +27,7 @@ const (
 	grpcConnBytes = 64 << 10
 )
 
-// Service is a gRPC service, of which the unary methods are served.
+// Service is a gRPC service. The context of a streaming method ends when the server begins to stop.
 type Service struct {
 	Desc *grpc.ServiceDesc
 	Impl any
@@ -51,12 +51,14 @@ func StartGRPC(ln net.Listener, services []Service, config Config) *Server {
 		options = append(options, grpc.Creds(credentials.NewTLS(config.TLS)))
 	}
 	server := grpc.NewServer(options...)
+	stopping, stop := context.WithCancel(context.Background())
 	for _, service := range services {
-		server.RegisterService(service.counted(), service.Impl)
+		server.RegisterService(service.counted(stopping), service.Impl)
 	}
 	s := &Server{done: make(chan struct{})}
 	s.shutdown = func(ctx context.Context) {
 		defer context.AfterFunc(ctx, server.Stop)()
+		stop()
 		server.GracefulStop()
 	}
 	go func() {
@@ -68,35 +70,58 @@ func StartGRPC(ln net.Listener, services []Service, config Config) *Server {
 }
 
 // counted serves each method as a stream, whose handler runs before its message has come.
-func (s Service) counted() *grpc.ServiceDesc {
+func (s Service) counted(stopping context.Context) *grpc.ServiceDesc {
 	desc := &grpc.ServiceDesc{ServiceName: s.Desc.ServiceName, HandlerType: s.Desc.HandlerType}
 	for _, method := range s.Desc.Methods {
-		desc.Streams = append(desc.Streams, grpc.StreamDesc{
-			StreamName: method.MethodName,
-			Handler:    func(_ any, stream grpc.ServerStream) error { return s.serve(method, stream) },
+		handler := s.admitted(func(call *grpcCall) error {
+			answer, err := method.Handler(s.Impl, call.stream.Context(), call.receive, nil)
+			if err != nil {
+				return err
+			}
+			return call.stream.SendMsg(answer)
 		})
+		desc.Streams = append(desc.Streams, grpc.StreamDesc{StreamName: method.MethodName, Handler: handler})
+	}
+	for _, method := range s.Desc.Streams {
+		serve := method.Handler
+		method.Handler = s.admitted(func(call *grpcCall) error {
+			ctx, cancel := context.WithCancel(call.stream.Context())
+			defer cancel()
+			defer context.AfterFunc(stopping, cancel)()
+			return serve(s.Impl, endlessStream{call.stream, ctx, call})
+		})
+		desc.Streams = append(desc.Streams, method)
 	}
 	return desc
 }
 
-func (s Service) serve(method grpc.MethodDesc, stream grpc.ServerStream) error {
-	ctx := stream.Context()
-	if s.Admit != nil {
-		if err := s.Admit(ctx); err != nil {
-			return err
+// admitted serves the calls that the service admits, and the budget has room for.
+func (s Service) admitted(serve func(*grpcCall) error) grpc.StreamHandler {
+	return func(_ any, stream grpc.ServerStream) error {
+		ctx := stream.Context()
+		if s.Admit != nil {
+			if err := s.Admit(ctx); err != nil {
+				return err
+			}
 		}
+		from, _ := peer.FromContext(ctx)
+		call := grpcCall{stream: stream, conn: from.Addr.(grpcPeer).conn}
+		defer call.end()
+		if call.begin() != nil {
+			return errNoRoomForCall
+		}
+		return serve(&call)
 	}
-	from, _ := peer.FromContext(ctx)
-	call := grpcCall{stream: stream, conn: from.Addr.(grpcPeer).conn}
-	defer call.end()
-	if call.begin() != nil {
-		return errNoRoomForCall
-	}
-	answer, err := method.Handler(s.Impl, ctx, call.receive, nil)
-	if err != nil {
-		return err
-	}
-	return stream.SendMsg(answer)
 }
+
+// endlessStream counts its messages against the budget, and does not hold up a stop.
+type endlessStream struct {
+	grpc.ServerStream
+	ctx  context.Context
+	call *grpcCall
+}
+
+func (s endlessStream) Context() context.Context  { return s.ctx }
+func (s endlessStream) RecvMsg(message any) error { return s.call.receive(message) }
 
 var errNoRoomForCall = status.Error(codes.ResourceExhausted, errNoRoom.Error())

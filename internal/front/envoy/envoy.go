@@ -94,20 +94,3 @@ func (s *service) fail(err error) error {
 	}
 	return status.Error(code, err.Error())
 }
-
-type healthService struct {
-	health.UnimplementedHealthServer
-	health func(context.Context) (admin.StoreHealth, error)
-}
-
-// Check answers as /healthz does. It knows the name that envoyproxy/ratelimit goes by too.
-func (h healthService) Check(ctx context.Context, req *health.HealthCheckRequest) (*health.HealthCheckResponse, error) {
-	if name := req.GetService(); name != "" && name != "ratelimit" && name != rls.RateLimitService_ServiceDesc.ServiceName {
-		return nil, status.Errorf(codes.NotFound, "there is no service %.80q", name)
-	}
-	answer := health.HealthCheckResponse_NOT_SERVING
-	if store, err := h.health(ctx); err == nil && store.Error == "" {
-		answer = health.HealthCheckResponse_SERVING
-	}
-	return &health.HealthCheckResponse{Status: answer}, nil
-}

@@ -50,6 +50,29 @@ func TestHealthFollowsTheStoreAndNeedsNoToken(t *testing.T) {
 	}
 }
 
+func TestAWatchHearsOfEachChangeAndEndsWithTheServer(t *testing.T) {
+	r := startImported(t)
+	r.tokens.Store(&access.Tokens{Caller: []string{"c"}})
+	watch := func(service string) (next func() string) {
+		stream := must.Get(health.NewHealthClient(r.conn).Watch(t.Context(), &health.HealthCheckRequest{Service: service}))
+		return func() string {
+			answer, err := stream.Recv()
+			if err != nil {
+				return status.Convert(err).Message()
+			}
+			return answer.GetStatus().String()
+		}
+	}
+	all, other := watch(""), watch("other")
+	got := []string{other(), all()}
+	r.failing.Store(true)
+	got = append(got, all())
+	must.Do(t, r.server.Stop())
+	if text := strings.Join(append(got, all()), ", "); text != "SERVICE_UNKNOWN, SERVING, NOT_SERVING, sluice is stopping" {
+		t.Error(text)
+	}
+}
+
 func (r *rig) bytesUsed() int {
 	load, _ := r.budget.Used()
 	return load.Bytes
