@@ -18,6 +18,8 @@ type Step struct {
 	Kind  Kind   `json:"kind"`
 	Key   Attrs  `json:"key"`
 	Units int64  `json:"units"`
+	// Tier is empty unless the request is in one that has a cap of its own.
+	Tier string `json:"tier,omitempty"`
 }
 
 // step is a Step as a call works on it.
@@ -58,7 +60,7 @@ func (e *Engine) Plan(ctx context.Context, req Request) ([]Step, error) {
 	steps := make([]Step, len(c.plan))
 	for i := range c.plan {
 		s := &c.plan[i]
-		steps[i] = Step{s.meter.name, s.meter.spec.kind, s.attrs(), s.units}
+		steps[i] = Step{s.meter.name, s.meter.spec.kind, s.attrs(), s.units, s.wantedTier}
 	}
 	return steps, nil
 }

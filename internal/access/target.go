@@ -30,6 +30,9 @@ func Host(host string) string {
 	return strings.ToLower(strings.TrimSuffix(host, "."))
 }
 
+// PathAttr is the attribute that holds a [Path].
+const PathAttr = "path"
+
 // Path returns the path of a request's target: without its query, decoded once,
 // and with no empty, "." or ".." segment, so with no final slash either.
 func Path(target string) string {

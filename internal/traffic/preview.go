@@ -9,6 +9,7 @@ import (
 
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/engine/admin"
+	"github.com/sluice/sluice/internal/access"
 	"github.com/sluice/sluice/internal/show"
 )
 
@@ -94,6 +95,10 @@ func (p Proposal) tryOn(ctx context.Context, s *sample) (out Previewed, err erro
 	out = Previewed{summarize(counters), known.seenTiers}
 	out.WaitsBefore, out.WaitsAfter = before.waits, after.waits
 	out.Warnings = runWarnings(before, after)
+	if known.pathless > 0 && p.changesUseOfPath() {
+		out.Warnings = append(out.Warnings, fmt.Sprintf(
+			"these figures lack the paths of %s, since forward auth keeps only those that a limit goes by; try the edit in shadow mode", show.Plural(known.pathless, "call")))
+	}
 	if measured != nil {
 		out.Demand = new(admin.Demand)
 		*out.Demand, err = measured.sumUp(ctx, previewKeys)
@@ -114,6 +119,20 @@ func (p Proposal) newAttributes() (names []string) {
 		}
 	}
 	return names
+}
+
+// changesUseOfPath reports whether a path that has played no part might play one after the edit.
+func (p Proposal) changesUseOfPath() bool {
+	useIn := func(limits []engine.Limit) (uses []string) {
+		for _, l := range limits {
+			if slices.Contains(l.Attributes(), access.PathAttr) {
+				uses = append(uses, fmt.Sprint(l.Name, l.Per, l.When, l.Unless, l.Tier, slices.Sorted(maps.Keys(l.Caps))))
+			}
+		}
+		return uses
+	}
+	before := useIn(p.Before)
+	return slices.ContainsFunc(useIn(p.After), func(use string) bool { return !slices.Contains(before, use) })
 }
 
 func runWarnings(before, after *run) (warnings []string) {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/engine/admin"
+	"github.com/sluice/sluice/internal/access"
 )
 
 // presets are what a run must know before it starts.
@@ -25,6 +26,8 @@ type presets struct {
 	// proxied is set if any take went by its limits' wait. If none did and the edit
 	// changes a wait, assumeProxied shows what that would do to calls that do.
 	proxied, assumeProxied bool
+	// pathless counts the takes that may have come through forward auth, and have no path.
+	pathless int64
 	// overrides are those that meet a recorded key, so a million others cost nothing.
 	overrides []engine.OverrideStack
 	seenTiers map[LimitTier]bool
@@ -50,6 +53,9 @@ func learn(ctx context.Context, calls *sample, p Proposal) (*presets, error) {
 			return true
 		}
 		s.proxied = s.proxied || e.LimitsWait
+		if e.LimitsWait && e.Attrs.Get(access.PathAttr) == "" {
+			s.pathless++
+		}
 		s.learnFromID(e)
 		findOverrides(e)
 		for i := range tiered {

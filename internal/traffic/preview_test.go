@@ -91,6 +91,18 @@ func TestAPreviewUsesMemoryForWhatTheDiskLacks(t *testing.T) {
 	want(t, s.preview("cap=1", 0).Calls, 1)
 }
 
+func TestAPreviewSaysWhenItLacksPaths(t *testing.T) {
+	s := running(t, archive.Settings{})
+	must.Get(s.Take(t.Context(), engine.Request{Policy: "pay", Attrs: attrs("payer=ann"), Cost: 1, LimitsWait: true}))
+	lacksPaths := func(fields string) bool {
+		return strings.Contains(fmt.Sprint(s.preview(fields, 0).Warnings), "lack the paths of 1 call")
+	}
+	want(t, lacksPaths("when.path=/pay"), true)
+	must.Get(s.Edit(t.Context(), admin.Edit{Op: admin.EditSet, Limit: "pay.per-payer", Fields: attrs("when.path=/pay")}))
+	want(t, lacksPaths("cap=1"), false)
+	want(t, lacksPaths("when.path=/pay*"), true)
+}
+
 func TestAPreviewFromDiskTakesTheWaitsOut(t *testing.T) {
 	s := running(t, archive.Settings{})
 	req := engine.Request{Policy: "job", Attrs: attrs("agent=a"), Costs: engine.Costs{"tokens": 1}, Wait: engine.Minute}

@@ -3,6 +3,7 @@ package forwardauth
 
 import (
 	"cmp"
+	"context"
 	"net/http"
 	"slices"
 	"strings"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/engine/admin"
+	"github.com/sluice/sluice/internal/access"
 )
 
 // TokenHeader carries the proxy's token, since Authorization is the end user's.
@@ -45,7 +47,26 @@ func (s Sources) Decide(r *http.Request, limiter admin.Service, policy string, o
 				"%s counts slots, which forward auth cannot hold, since nothing tells it when a request ends: use the Go middleware, the git proxy or take and release", step.Limit)
 		}
 	}
-	return limiter.Take(r.Context(), req)
+	d, err := limiter.Take(r.Context(), s.withoutIdlePath(r.Context(), limiter, req, plan))
+	if err != nil && engine.AsError(err).Field == access.PathAttr { // an edit has just brought in a limit that needs it
+		return limiter.Take(r.Context(), req)
+	}
+	return d, err
+}
+
+// withoutIdlePath leaves out a path that has no part in the request's plan. Viewers
+// see the attributes of calls, and a path may hold a secret that nobody chose to show them.
+func (s Sources) withoutIdlePath(ctx context.Context, limiter admin.Service, req engine.Request, plan []engine.Step) engine.Request {
+	if s.hasFlagFor(access.PathAttr) || req.Attrs.Get(access.PathAttr) == "" {
+		return req
+	}
+	without := req
+	without.Attrs = slices.DeleteFunc(slices.Clone(req.Attrs), func(a engine.Attr) bool { return a.Name == access.PathAttr })
+	isSame := func(a, b engine.Step) bool { return a.Limit == b.Limit && a.Tier == b.Tier }
+	if other, err := limiter.Plan(ctx, without); err == nil && slices.EqualFunc(plan, other, isSame) {
+		return without
+	}
+	return req
 }
 
 // isPreflight goes by the method that the proxy reports, since an end user can add the headers to any request.

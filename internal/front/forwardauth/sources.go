@@ -55,7 +55,7 @@ type requestPart struct {
 var requestParts = [...]requestPart{
 	{"method", "X-Forwarded-Method", access.Method},
 	{"host", "X-Forwarded-Host", access.Host},
-	{"path", "X-Forwarded-Uri", access.Path},
+	{access.PathAttr, "X-Forwarded-Uri", access.Path},
 }
 
 // attribute finds the value of one attribute. A flag comes before a part of the request of the same name.
@@ -128,9 +128,13 @@ func (s Sources) attributes(r *http.Request) (attrs engine.Attrs, unclear []stri
 	}
 	// Every request has these, so one that the proxy leaves out is not absent.
 	for _, part := range requestParts {
-		if !slices.Contains(s.Address, part.name) && s.Headers.Get(part.name) == "" {
+		if !s.hasFlagFor(part.name) {
 			add(part.name)
 		}
 	}
 	return attrs, unclear
+}
+
+func (s Sources) hasFlagFor(name string) bool {
+	return slices.Contains(s.Address, name) || s.Headers.Get(name) != ""
 }

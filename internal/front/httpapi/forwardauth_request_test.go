@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/engine/admin"
 	"github.com/sluice/sluice/internal/front/httpapi"
 	"github.com/sluice/sluice/internal/test/must"
 )
@@ -29,6 +30,29 @@ func TestForwardAuthKnowsMethodHostAndPath(t *testing.T) {
 	s.post("/v1/take", `{"policy":"pages","attrs":{"method":"POST","host":"a.example","path":"/login"}}`).is(429)
 	s.get("/v1/auth/pages", forwarded("POST", "a.example", "/"+strings.Repeat("x/../", 2000)+"login")...).is(429).has("Sluice-Message", "rate limit exceeded")
 	s.get("/v1/auth/pages", forwarded("POST", "a.example", "/caf%E9")...).is(200)
+}
+
+func TestViewersSeeOnlyThePathsThatALimitWentBy(t *testing.T) {
+	s := newSite(t, byRequest+`
+probed.all = { kind = "window", per = [], cap = 9, window = "1m", unless = { path = "/health" } }
+tiered.all = { kind = "window", per = [], cap = 9, window = "1m", tier = "path", caps = { "/bulk" = 1 } }
+`, httpapi.Options{Auth: authFrom("127.0.0.1")})
+	for _, policy := range []string{"plain", "login", "probed", "tiered", "pages"} {
+		for _, path := range []string{"/reset/secret", "/login", "/health", "/bulk"} {
+			s.get("/v1/auth/"+policy, forwarded("GET", "a", path)...).is(200)
+		}
+	}
+	s.post("/v1/take", `{"policy":"plain","attrs":{"path":"/sent"}}`).is(200)
+	var seen []string
+	for _, e := range must.Get(s.node.Events(t.Context(), admin.EventQuery{From: 1})).Events {
+		if path := e.Attrs.Get("path"); path != "" {
+			seen = append(seen, e.Policy+path)
+		}
+	}
+	const want = "login/login probed/health tiered/bulk pages/reset/secret pages/login pages/health pages/bulk plain/sent"
+	if got := strings.Join(seen, " "); got != want {
+		t.Errorf("got %s", got)
+	}
 }
 
 func TestAPathThatCannotBeToldIsNoFreePass(t *testing.T) {
