@@ -103,6 +103,7 @@ func missingText(p admin.Point) string {
 func causeText(cause admin.GapCause) string {
 	return cmp.Or(map[admin.GapCause]string{
 		admin.GapStopped:   "nothing was recording",
+		admin.GapFailing:   "the store was failing",
 		admin.GapExpired:   "it is older than the record keeps",
 		admin.GapDropped:   "it gave way to newer calls",
 		admin.GapBehind:    "calls came too fast",

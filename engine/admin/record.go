@@ -68,6 +68,8 @@ type GapCause string
 const (
 	// GapStopped means that no process was recording.
 	GapStopped GapCause = "stopped"
+	// GapFailing means that the limiter's store was failing, so calls got errors. Any that were answered are on record.
+	GapFailing GapCause = "failing"
 	// GapExpired and GapDropped mean that the record's age and size let it go.
 	GapExpired GapCause = "expired"
 	GapDropped GapCause = "dropped"

@@ -13,7 +13,9 @@ func (n *Node) keepRecord(opts Options) {
 	if opts.Record.Shelf != nil && !opts.Record.Off {
 		n.rules.KeepEvidence()
 	}
-	n.traffic.Keep(opts.Record, traffic.Owner{Limits: n.rules.Limits, Revisions: n.revisions, Plan: n.rules.Plan, Stays: opts.Watch, Log: n.log, Warn: opts.Warn})
+	n.traffic.Keep(opts.Record, traffic.Owner{
+		Limits: n.rules.Limits, Revisions: n.revisions, Plan: n.rules.Plan, Health: n.store.Health, Stays: opts.Watch, Log: n.log, Warn: opts.Warn,
+	})
 }
 
 func (n *Node) revisions() traffic.Revisions {

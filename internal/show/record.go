@@ -28,6 +28,7 @@ func Gap(g admin.Gap) string {
 func GapCause(cause admin.GapCause) string {
 	return map[admin.GapCause]string{
 		admin.GapStopped:   "sluice was not running, or kept no record",
+		admin.GapFailing:   "the store was failing, so calls got errors",
 		admin.GapExpired:   "past its age (--record-age)",
 		admin.GapDropped:   "out of room (--record-size, or the disk)",
 		admin.GapBehind:    "calls came faster than it could keep them",

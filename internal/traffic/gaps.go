@@ -43,11 +43,9 @@ func stopsIn(ctx context.Context, view *archive.View, s span) (stops []archive.G
 	list = inOrder(list)
 	// Only a gap that has another cause explains totals that are missing.
 	explained := view.Gaps(s.first, s.last, kind)
+	slices.SortFunc(explained, func(a, b archive.Gap) int { return cmp.Compare(a.First, b.First) })
 	stop := func(first, last int64) {
-		g := archive.Gap{First: max(first, s.first), Last: min(last, s.last), Cause: admin.GapStopped}
-		if g.First <= g.Last && !slices.ContainsFunc(explained, func(e archive.Gap) bool { return e.First <= g.Last && e.Last >= g.First }) {
-			stops = append(stops, g)
-		}
+		stops = appendStops(stops, span{max(first, s.first), min(last, s.last)}, explained, step/slicesPerStep)
 	}
 	next, hasBegun := s.first, all[0].First < s.first-s.first%step
 	for _, t := range list {
@@ -64,6 +62,20 @@ func stopsIn(ctx context.Context, view *archive.View, s span) (stops []archive.G
 	}
 	slices.SortStableFunc(stops, func(a, b archive.Gap) int { return cmp.Compare(b.Last-b.First, a.Last-a.First) })
 	return stops[:min(len(stops), maxStops)], err
+}
+
+// appendStops adds the parts of a stretch that some sorted gaps do not explain. A gap stands for each slice that it touches.
+func appendStops(stops []archive.Gap, s span, explained []archive.Gap, slice int64) []archive.Gap {
+	for _, e := range explained {
+		if last := min(s.last, e.First-e.First%slice-1); last >= s.first {
+			stops = append(stops, archive.Gap{First: s.first, Last: last, Cause: admin.GapStopped})
+		}
+		s.first = max(s.first, e.Last-e.Last%slice+slice)
+	}
+	if s.first <= s.last {
+		stops = append(stops, archive.Gap{First: s.first, Last: s.last, Cause: admin.GapStopped})
+	}
+	return stops
 }
 
 // finestTotals picks the first of some kinds that has let nothing go since a time.

@@ -72,6 +72,7 @@ type site struct {
 	clock engine.ManualClock
 	// dateError is how far the date has been set.
 	dateError atomic.Int64
+	failing   atomic.Bool
 	// wrap, if set, stands between the record and its file.
 	wrap func(archive.Shelf) archive.Shelf
 }
@@ -102,6 +103,18 @@ type resumedClock struct {
 
 func (c resumedClock) Now() engine.Time { return c.manual.Now() + c.ahead }
 
+type fallible struct {
+	*db.DB
+	failing *atomic.Bool
+}
+
+func (f fallible) Health() admin.StoreHealth {
+	if f.failing.Load() {
+		return admin.StoreHealth{Error: "the disk is full"}
+	}
+	return f.DB.Health()
+}
+
 func (s *site) start(keeping traffic.Keeping) {
 	clock := func(start engine.Time) engine.Clock { return resumedClock{&s.clock, start - s.clock.Now()} }
 	d := must.Get(db.Open(s.path("sluice.db"), db.Options{Sync: time.Hour, Wall: s.now, Clock: clock}))
@@ -110,7 +123,7 @@ func (s *site) start(keeping traffic.Keeping) {
 	if s.wrap != nil {
 		keeping.Shelf = s.wrap(keeping.Shelf)
 	}
-	s.Node = must.Get(node.Open(s.t.Context(), node.Local(d.Engine(), d), file, node.Options{Watch: true, Record: keeping}))
+	s.Node = must.Get(node.Open(s.t.Context(), node.Local(d.Engine(), fallible{d, &s.failing}), file, node.Options{Watch: true, Record: keeping}))
 }
 
 func (s *site) stop() {

@@ -42,6 +42,7 @@ type Owner struct {
 	Limits    func() []engine.Limit
 	Revisions func() Revisions
 	Plan      func(context.Context, engine.Request) ([]engine.Step, error)
+	Health    func() admin.StoreHealth
 	// Stays is set for a process that keeps running, whose start a chart marks.
 	Stays bool
 	Log   *slog.Logger
@@ -73,6 +74,9 @@ type past struct {
 	began       int64
 	packedUntil engine.Duration
 	hasCalls    bool
+	// isFailing is how the limiter's store was at the uptime lookedAt.
+	isFailing bool
+	lookedAt  engine.Duration
 	// limits are those of a version: a revision, and the number of its trials that are still running.
 	limits  []engine.Limit
 	version [2]int64

@@ -10,6 +10,9 @@ import (
 	"github.com/sluice/sluice/internal/traffic/archive"
 )
 
+// lookEvery bounds how often the store's health is looked at, which takes a system call.
+const lookEvery = 100 * engine.Millisecond
+
 func (p *past) millisAt(uptime engine.Duration) int64 {
 	return max(p.began+int64(uptime), 0) / int64(time.Millisecond)
 }
@@ -29,11 +32,26 @@ func (p *past) pack(all bool) {
 		p.archive.Add(p.packer.finished(false))
 	}
 	if !p.Bystander || len(chunks) > 0 {
-		p.packer.totals.markRecorded(p.millisAt(p.packedUntil), p.millisAt(uptime))
+		p.markRecorded(uptime)
 	}
 	p.packedUntil = uptime
 	p.followWall()
 	p.archive.Add(p.packer.finished(all))
+}
+
+// markRecorded vouches for the time since the last packing. While the store fails, calls get errors
+// and do not reach the record, so that time is a gap: it must not look like calm.
+func (p *past) markRecorded(uptime engine.Duration) {
+	wasFailing := p.isFailing
+	if uptime-p.lookedAt >= lookEvery {
+		p.isFailing, p.lookedAt = p.owner.Health().Error != "", uptime
+	}
+	first, last := p.millisAt(p.packedUntil), p.millisAt(uptime)
+	if wasFailing || p.isFailing {
+		p.archive.Add(nil, archive.Gap{Kind: archive.Any, First: first, Last: last, Cause: admin.GapFailing})
+	} else {
+		p.packer.totals.markRecorded(first, last)
+	}
 }
 
 // followLimits keeps earlier limits for one more round: calls that are yet to be packed may have met them.

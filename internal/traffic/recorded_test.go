@@ -37,8 +37,9 @@ func newBare(t *testing.T) *bare {
 		defer b.packing.Unlock()
 		return traffic.Revisions{}
 	}
+	healthy := func() (h admin.StoreHealth) { return h }
 	shelf := recordfile.Beside(filepath.Join(t.TempDir(), "sluice.db"))
-	b.Keep(traffic.Keeping{Shelf: shelf}, traffic.Owner{Limits: e.Limits, Revisions: revisions, Log: slog.New(slog.DiscardHandler)})
+	b.Keep(traffic.Keeping{Shelf: shelf}, traffic.Owner{Limits: e.Limits, Revisions: revisions, Health: healthy, Log: slog.New(slog.DiscardHandler)})
 	t.Cleanup(b.Close)
 	b.take = func(policy, text string) {
 		req := engine.Request{Policy: policy, Attrs: attrs(text), Cost: 1, WithTrace: true}

@@ -44,6 +44,22 @@ func TestASeriesTellsAnOutageFromCalm(t *testing.T) {
 	want(t, describeGaps(gaps), "all stopped 2m31s-5m0s")
 }
 
+func TestAFailingStoreLeavesAGap(t *testing.T) {
+	s := running(t, archive.Settings{})
+	s.take("pay", "payer=ann")
+	s.clock.Advance(engine.Minute - engine.Millisecond)
+	s.flush()
+	s.failing.Store(true)
+	s.clock.Advance(2 * engine.Minute)
+	s.restartAfter(2*engine.Minute + engine.Millisecond)
+	s.failing.Store(false)
+	s.clock.Advance(engine.Minute - engine.Millisecond)
+
+	want(t, s.chart(admin.SeriesQuery{Since: opening, Step: engine.Minute}), "1m: ^1/0 failing failing stopped stopped ^0/0")
+	_, gaps := s.log(admin.LogQuery{})
+	want(t, describeGaps(gaps), "all failing 59.999s-3m0s, all stopped 3m0s-5m0s")
+}
+
 func TestTotalsOutliveCallsAtCoarserSteps(t *testing.T) {
 	s := running(t, archive.Settings{Age: 2 * time.Hour})
 	for range 5 {

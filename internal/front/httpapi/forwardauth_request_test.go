@@ -35,7 +35,7 @@ func TestForwardAuthKnowsMethodHostAndPath(t *testing.T) {
 func TestViewersSeeOnlyThePathsThatALimitWentBy(t *testing.T) {
 	s := newSite(t, byRequest+`
 probed.all = { kind = "window", per = [], cap = 9, window = "1m", unless = { path = "/health" } }
-tiered.all = { kind = "window", per = [], cap = 9, window = "1m", tier = "path", caps = { "/bulk" = 1 } }
+tiered.all = { kind = "window", per = [], cap = 9, window = "1m", tier = "path", caps = { "/bulk" = 99 } }
 `, httpapi.Options{Auth: authFrom("127.0.0.1")})
 	for _, policy := range []string{"plain", "login", "probed", "tiered", "pages"} {
 		for _, path := range []string{"/reset/secret", "/login", "/health", "/bulk"} {
