@@ -98,7 +98,7 @@ func New(address string, options Options) (*Client, error) {
 		if err != nil {
 			return nil, err
 		}
-		c.header.Set("Authorization", "Bearer "+tokens[0])
+		c.header.Set("Authorization", "Bearer "+tokens[0].Secret)
 	}
 	if path, ok := strings.CutPrefix(address, "unix:"); ok {
 		c.address = path

@@ -169,7 +169,7 @@ func TestErrorsFromWhatIsNotSluice(t *testing.T) {
 
 func TestTLSTokensAndAPathPrefix(t *testing.T) {
 	n, _ := newNode()
-	s := httptest.NewTLSServer(http.StripPrefix("/limits", httpapi.Handler(httpapi.Options{Service: n, Tokens: access.Tokens{Caller: []string{"secret"}}})))
+	s := httptest.NewTLSServer(http.StripPrefix("/limits", httpapi.Handler(httpapi.Options{Service: n, Tokens: access.Tokens{Caller: []access.Token{{Secret: "secret"}}}})))
 	defer s.Close()
 	trusting := &tls.Config{RootCAs: s.Client().Transport.(*http.Transport).TLSClientConfig.RootCAs}
 	for _, c := range []struct {

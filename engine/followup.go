@@ -3,6 +3,8 @@ package engine
 import (
 	"cmp"
 	"context"
+
+	"github.com/sluice/sluice/internal/scope"
 )
 
 // Release ends a lease and reports whether it was held. It leaves the id of a
@@ -75,7 +77,13 @@ func (e *Engine) withReceipt(ctx context.Context, id string, f func(c *call, tak
 		return err
 	}
 	c := e.begin()
-	err := f(c, c.lockReceipt(id))
+	taken := c.lockReceipt(id)
+	var err error
+	if (taken || c.holdsLease()) && !scope.Of(ctx).Allow(c.receipt.policy) {
+		err = Errorf(ErrForbidden, "id %.140q names a request of a policy that the token may not use", id)
+	} else {
+		err = f(c, taken)
+	}
 	end := c.flush()
 	c.unlock()
 	c.end()

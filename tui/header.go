@@ -52,6 +52,9 @@ func (m *model) header() []draw.Line {
 		if l.TurningAway {
 			banner(draw.Alarm, "PORT FULL", "The "+l.Name+" port is turning clients away, with "+show.Listener(l)+": "+show.ListenerRemedy)
 		}
+		if l.CredentialsError != "" {
+			banner(draw.Alarm, "BAD CREDENTIALS", "The last good ones stay. "+l.CredentialsError)
+		}
 		envoyBanners(l.Envoy, banner)
 	}
 	if problem := p.status.PoliciesError; problem != "" && p.status.Node != "" {

@@ -57,6 +57,8 @@ type Listener struct {
 	Dropped int64 `json:"dropped"`
 	// TurningAway is set if that has happened in the last minute.
 	TurningAway bool `json:"turning_away,omitempty"`
+	// CredentialsError, on the API's port, says why what a token file or the certificate holds is not in force.
+	CredentialsError string `json:"credentials_error,omitempty"`
 	// Envoy is set for the port that answers Envoy.
 	Envoy *EnvoyTrouble `json:"envoy,omitempty"`
 }

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"io"
 	"os"
+	"regexp"
+	"slices"
 	"strings"
 
 	"golang.org/x/text/encoding/unicode"
@@ -15,7 +17,7 @@ import (
 const maxTokenFileBytes = 64 << 10
 
 // ReadTokens reads a file of tokens, one to a line.
-func ReadTokens(path string) ([]string, error) {
+func ReadTokens(path string) ([]Token, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		// Someone who gave the token itself by mistake must not find it in a
@@ -33,17 +35,22 @@ func ReadTokens(path string) ([]string, error) {
 	return ParseTokens(path, string(text))
 }
 
-// ParseTokens reads at least one token, one to a line. Blank lines and those
-// that start with # are skipped. Its errors name the source, never a token.
-func ParseTokens(source, text string) ([]string, error) {
-	var tokens []string
-	for _, line := range strings.FieldsFunc(text, func(r rune) bool { return r == '\n' || r == '\r' }) {
-		token := strings.TrimSpace(line)
-		if token == "" || token[0] == '#' {
+// ParseTokens reads at least one token. A line is TOKEN, NAME TOKEN or NAME TOKEN policies=a,b,
+// and a word that starts with # begins a comment. Its errors name the source and the line, never a word of it.
+func ParseTokens(source, text string) ([]Token, error) {
+	var tokens []Token
+	lines := strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text), "\n")
+	for i, line := range lines {
+		words := strings.Fields(line)
+		if comment := slices.IndexFunc(words, func(word string) bool { return word[0] == '#' }); comment >= 0 {
+			words = words[:comment]
+		}
+		if len(words) == 0 {
 			continue
 		}
-		if strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }) {
-			return nil, engine.Errorf(engine.ErrInvalid, "%s: a token is one word of printable ASCII, on a line of its own", source)
+		token, err := parseLine(words)
+		if err != nil {
+			return nil, engine.Errorf(engine.ErrInvalid, "%s, line %d: %v", source, i+1, err)
 		}
 		tokens = append(tokens, token)
 	}
@@ -51,4 +58,54 @@ func ParseTokens(source, text string) ([]string, error) {
 		return nil, engine.Errorf(engine.ErrInvalid, "%s holds no token", source)
 	}
 	return tokens, nil
+}
+
+var (
+	validName   = regexp.MustCompile(`^[\pL\pN_][\pL\pM\pN_./@+-]{0,63}$`)
+	validPolicy = regexp.MustCompile(`^[\pL\pN_][\pL\pM\pN_:/@+-]*$`)
+	// likePolicies also finds a misspelt list, which must not become a token that anyone can guess.
+	likePolicies = regexp.MustCompile(`(?i)^polic(y|ies)([=:]|$)`)
+
+	errLine = errors.New("write TOKEN, NAME TOKEN or NAME TOKEN policies=a,b")
+)
+
+// longName is a length that names rarely reach, and tokens usually do.
+const longName = 20
+
+func parseLine(words []string) (Token, error) {
+	if len(words) == 1 {
+		return Token{Secret: words[0]}, checkSecret(words[0])
+	}
+	token := Token{Name: words[0], Secret: words[1]}
+	switch {
+	case strings.EqualFold(token.Name, "Bearer") || likePolicies.MatchString(token.Secret):
+		return Token{}, errLine
+	case !validName.MatchString(token.Name):
+		return Token{}, errors.New("the first of several words is the token's name: use up to 64 letters, digits and . _ - @ + /")
+	case len(token.Name) >= longName && len(token.Name) > len(token.Secret):
+		// The history would show the secret, and the name would open the door.
+		return Token{}, errors.New("the name is longer than the token, as if they were swapped: write NAME TOKEN, or make a longer token")
+	}
+	if len(words) > 2 {
+		list, isList := strings.CutPrefix(strings.Join(words[2:], " "), "policies=")
+		if !isList {
+			return Token{}, errLine
+		}
+		for policy := range strings.SplitSeq(list, ",") {
+			policy = strings.TrimSpace(policy)
+			if !validPolicy.MatchString(policy) {
+				return Token{}, errors.New("policies= takes whole names of policies with commas between them, and no limits, patterns or quotes")
+			}
+			token.Policies = append(token.Policies, policy)
+		}
+	}
+	return token, checkSecret(token.Secret)
+}
+
+// checkSecret tells whether a header can carry the secret.
+func checkSecret(secret string) error {
+	if strings.ContainsFunc(secret, func(r rune) bool { return r <= ' ' || r > '~' }) {
+		return engine.Errorf(engine.ErrInvalid, "a token is one word of printable ASCII")
+	}
+	return nil
 }

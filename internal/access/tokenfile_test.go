@@ -2,17 +2,19 @@ package access_test
 
 import (
 	"errors"
+	"net"
 	"os"
 	"path/filepath"
-	"slices"
+	"reflect"
 	"strings"
 	"testing"
 
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/internal/access"
+	"github.com/sluice/sluice/internal/test/must"
 )
 
-func readTokens(t *testing.T, text string) ([]string, error) {
+func readTokens(t *testing.T, text string) ([]access.Token, error) {
 	path := filepath.Join(t.TempDir(), "tokens")
 	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
 		t.Fatal(err)
@@ -24,21 +26,46 @@ func TestTokenFilesAsPeopleSaveThem(t *testing.T) {
 	for _, text := range []string{
 		"a\nb", "a\r\nb\r\n", "a\rb\r", "\ufeffa\nb\n", "# old\n  a \t\n\n# new\nb\n\n", "\xff\xfea\x00\r\x00\n\x00b\x00",
 	} {
-		if got, err := readTokens(t, text); err != nil || !slices.Equal(got, []string{"a", "b"}) {
+		if got, err := readTokens(t, text); err != nil || !reflect.DeepEqual(got, []access.Token{{Secret: "a"}, {Secret: "b"}}) {
 			t.Errorf("%q gave %q, %v", text, got, err)
 		}
 	}
 }
 
 func TestErrorsNeverShowAToken(t *testing.T) {
-	refused := func(_ []string, err error) {
+	refused := func(_ []access.Token, err error) {
 		t.Helper()
 		if !errors.Is(err, engine.ErrInvalid) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("got %v", err)
 		}
 	}
-	for _, text := range []string{"", "\n", "# hunter2", "Bearer hunter2", "hunter2\x00", "“hunter2”", strings.Repeat("hunter2", 10_000)} {
+	for _, text := range []string{
+		"", "\n", "# hunter2", "Bearer hunter2", "hunter2\x00", "“hunter2”", strings.Repeat("hunter2", 10_000),
+		"hunter2hunter2hunter2 ann", "hunter2 policies=a", "hunter2 Policy=a", "ann: hunter2", "ann = hunter2", "ann lee hunter2", `"ann" hunter2`,
+		"ann hunter2 llm", "ann hunter2 policies=", "ann hunter2 policies=a,", "ann hunter2 policies=a b", "ann hunter2 policies=*", "ann hunter2 policies=llm.tokens",
+	} {
 		refused(readTokens(t, text))
 	}
 	refused(access.ReadTokens(filepath.Join(t.TempDir(), "hunter2"))) // the token in the place of its file
+}
+
+func TestALineMayHaveANameAndPolicies(t *testing.T) {
+	got, err := readTokens(t, "a#b== # as before\r\nzoë@example.com\ts1\n  ci   s2  policies=llm, größe # why\npolicies=x\n")
+	want := []access.Token{
+		{Secret: "a#b=="}, {Name: "zoë@example.com", Secret: "s1"}, {Name: "ci", Secret: "s2", Policies: []string{"llm", "größe"}}, {Secret: "policies=x"},
+	}
+	if err != nil || !reflect.DeepEqual(got, want) {
+		t.Errorf("got %q, %v", got, err)
+	}
+	_, err = readTokens(t, "# all\r\n\r\nann lee s1\r\n")
+	must.Fail(t, err, engine.ErrInvalid, "line 3")
+}
+
+func TestTokensMustNotContradictEachOther(t *testing.T) {
+	ann, held := access.Token{Name: "ann", Secret: "s"}, access.Token{Name: "ann", Secret: "s", Policies: []string{"llm"}}
+	check := func(tokens access.Tokens) error { return tokens.Check(&net.TCPAddr{}) }
+	must.Do(t, check(access.Tokens{Admin: []access.Token{ann, ann, {Name: "ann", Secret: "next"}}}))
+	must.Fail(t, check(access.Tokens{Admin: []access.Token{ann, {Name: "bob", Secret: "s"}}}), engine.ErrInvalid, "listed twice")
+	must.Fail(t, check(access.Tokens{Caller: []access.Token{held, ann}}), engine.ErrInvalid, "listed twice")
+	must.Fail(t, check(access.Tokens{Admin: []access.Token{held}}), engine.ErrInvalid, "only a caller's")
 }

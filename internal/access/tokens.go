@@ -3,9 +3,11 @@ package access
 import (
 	"crypto/subtle"
 	"net"
+	"slices"
 	"strings"
 
 	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/internal/scope"
 )
 
 // UnidentifiedError is a refusal for a missing or unknown token, as opposed to
@@ -17,17 +19,34 @@ func (e UnidentifiedError) Error() string { return e.reason }
 // Unwrap returns the error's class.
 func (UnidentifiedError) Unwrap() error { return engine.ErrForbidden }
 
-// Tokens are the secrets that grant each role over the network.
-type Tokens struct{ Caller, Viewer, Admin []string }
+// A Token is a secret that grants a role over the network.
+type Token struct {
+	// Name is for the history, and may be empty.
+	Name     string
+	Secret   string
+	Policies scope.Policies
+}
+
+// Tokens are those of each role.
+type Tokens struct{ Caller, Viewer, Admin []Token }
+
+// A TokenSource has tokens that may change.
+type TokenSource interface{ InForce() Tokens }
+
+// InForce makes t a [TokenSource] that never changes.
+func (t Tokens) InForce() Tokens { return t }
 
 // Empty reports whether there is no token, so that only this machine is served.
 func (t Tokens) Empty() bool { return len(t.Caller)+len(t.Viewer)+len(t.Admin) == 0 }
 
-func (t Tokens) all(yield func(string, Role) bool) {
+// all yields the role that each token grants.
+func (t Tokens) all(yield func(Role) bool) {
 	roles := [...]Role{caller, viewer, administrator}
-	for i, tokens := range [...][]string{t.Caller, t.Viewer, t.Admin} {
-		for _, token := range tokens {
-			if !yield(token, roles[i]) {
+	for i, tokens := range [...][]Token{t.Caller, t.Viewer, t.Admin} {
+		role := roles[i]
+		for j := range tokens {
+			role.token = &tokens[j]
+			if !yield(role) {
 				return
 			}
 		}
@@ -36,12 +55,18 @@ func (t Tokens) all(yield func(string, Role) bool) {
 
 // Check tells whether it is safe to listen on addr with these tokens.
 func (t Tokens) Check(addr *net.TCPAddr) error {
-	roles := map[string]Role{}
-	for token, role := range t.all {
-		if other, seen := roles[token]; seen && other != role {
+	bySecret := map[string]Role{}
+	for role := range t.all {
+		other, seen := bySecret[role.token.Secret]
+		switch {
+		case len(role.Policies()) > 0 && role.Name != caller.Name:
+			return engine.Errorf(engine.ErrInvalid, "a token of the %s role has policies=, which only a caller's can be held to", role.Name)
+		case seen && other.Name != role.Name:
 			return engine.Errorf(engine.ErrInvalid, "the %s and %s roles have the same token: give each its own", other.Name, role.Name)
+		case seen && (other.token.Name != role.token.Name || !slices.Equal(other.Policies(), role.Policies())):
+			return engine.Errorf(engine.ErrInvalid, "a token of the %s role is listed twice, with different names or policies: give each line its own", role.Name)
 		}
-		roles[token] = role
+		bySecret[role.token.Secret] = role
 	}
 	if t.Empty() && !addr.IP.IsLoopback() {
 		return engine.Errorf(engine.ErrInvalid, "other machines could reach %s, so it needs tokens: set SLUICE_CALLER_TOKEN or --caller-token-file, or listen on 127.0.0.1", addr)
@@ -74,8 +99,8 @@ func (t Tokens) roleOf(shown string) Role {
 		return localCaller
 	}
 	found := Nobody
-	for token, role := range t.all {
-		if shown != "" && subtle.ConstantTimeCompare([]byte(token), []byte(shown)) == 1 {
+	for role := range t.all {
+		if shown != "" && subtle.ConstantTimeCompare([]byte(role.token.Secret), []byte(shown)) == 1 {
 			found = role
 		}
 	}

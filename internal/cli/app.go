@@ -15,6 +15,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/sluice/sluice/engine/admin"
+	"github.com/sluice/sluice/internal/access"
 	"github.com/sluice/sluice/internal/attach"
 	"github.com/sluice/sluice/internal/traffic/archive"
 )
@@ -83,7 +84,7 @@ func (a *app) fullDBPath() string {
 // user names whoever runs the command, for the history.
 func (a *app) user() string {
 	if name := a.Getenv("SUDO_USER"); name != "" {
-		return name
+		return access.LocalAuthor(name)
 	}
 	if u, err := user.Current(); err == nil {
 		return u.Username

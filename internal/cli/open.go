@@ -90,5 +90,5 @@ func (a *app) token() (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("--token-file: %w", err)
 	}
-	return tokens[0], nil
+	return tokens[0].Secret, nil
 }

@@ -27,7 +27,9 @@ metrics. With any token, every call but /healthz needs one. A role's token comes
 from its file, or from SLUICE_CALLER_TOKEN, SLUICE_VIEWER_TOKEN or SLUICE_ADMIN_TOKEN.
 The flags can be set in the environment too: --listen is SLUICE_LISTEN.
 
-SIGHUP reads the policies file, the token files and the certificate again.`,
+A token file's line is TOKEN, NAME TOKEN or, for a caller, NAME TOKEN policies=a,b.
+The policies file, the token files and the certificate are read again when they
+change, and on SIGHUP.`,
 		Example: `  sluice serve
   sluice serve --listen :7070 --caller-token-file caller.token --tls-cert cert.pem --tls-key key.pem
   sluice serve --trusted-proxies 127.0.0.1 --auth-header agent=X-Agent

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"crypto/tls"
 	"fmt"
 	"math"
 	"net"
@@ -13,6 +12,7 @@ import (
 
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/internal/access"
+	"github.com/sluice/sluice/internal/access/credentials"
 	"github.com/sluice/sluice/internal/front/forwardauth"
 	"github.com/sluice/sluice/internal/notify"
 )
@@ -31,10 +31,8 @@ type serveFlags struct {
 
 // serveConfig is what they mean.
 type serveConfig struct {
-	api *net.TCPAddr
-	// credentials are what readCredentials gave at the start.
-	credentials     credentials
-	readCredentials func() (credentials, error)
+	api         *net.TCPAddr
+	credentials *credentials.Set
 	// hook is nil without --notify.
 	hook          *notify.Hook
 	listenerBytes int
@@ -46,7 +44,7 @@ type serveConfig struct {
 	envoy *net.TCPAddr
 }
 
-func (c serveConfig) secure() bool { return c.credentials.certificate != nil }
+func (c serveConfig) secure() bool { return c.credentials.TLS() != nil }
 
 // tokenAddresses are those of the ports whose callers show tokens.
 func (c serveConfig) tokenAddresses() []*net.TCPAddr {
@@ -54,13 +52,6 @@ func (c serveConfig) tokenAddresses() []*net.TCPAddr {
 		return []*net.TCPAddr{c.api}
 	}
 	return []*net.TCPAddr{c.api, c.envoy}
-}
-
-// credentials come from files that can change while the server runs.
-type credentials struct {
-	tokens access.Tokens
-	// certificate is nil for plain HTTP.
-	certificate *tls.Certificate
 }
 
 func (f *serveFlags) add(flags *pflag.FlagSet) {
@@ -93,8 +84,10 @@ func (f *serveFlags) check(getenv func(string) string) (c serveConfig, err error
 			return c, err
 		}
 	}
-	c.readCredentials = func() (credentials, error) { return f.credentials(c.tokenAddresses(), getenv) }
-	c.credentials, err = c.readCredentials()
+	c.credentials, err = credentials.Load(credentials.Sources{
+		CallerFile: f.callerFile, ViewerFile: f.viewerFile, AdminFile: f.adminFile, CertFile: f.tlsCert, KeyFile: f.tlsKey,
+		Getenv: getenv, Addresses: c.tokenAddresses(),
+	})
 	if err != nil {
 		return c, err
 	}
@@ -114,25 +107,6 @@ func (f *serveFlags) check(getenv func(string) string) (c serveConfig, err error
 	return c, err
 }
 
-func (f *serveFlags) credentials(addrs []*net.TCPAddr, getenv func(string) string) (c credentials, err error) {
-	for _, role := range []struct {
-		name, file string
-		tokens     *[]string
-	}{{"caller", f.callerFile, &c.tokens.Caller}, {"viewer", f.viewerFile, &c.tokens.Viewer}, {"admin", f.adminFile, &c.tokens.Admin}} {
-		*role.tokens, err = roleTokens(role.name, role.file, getenv)
-		if err != nil {
-			return c, err
-		}
-	}
-	for _, addr := range addrs {
-		if err := c.tokens.Check(addr); err != nil {
-			return c, err
-		}
-	}
-	c.certificate, err = f.certificate()
-	return c, err
-}
-
 func (f *serveFlags) listenerBytes() (int, error) {
 	// With less, one client's half would not hold the largest git request.
 	const least = 32 << 20
@@ -149,35 +123,6 @@ func listenAddress(flag, text string) (*net.TCPAddr, error) {
 		return nil, invalid("%s: %.80q is not an address to listen on: write it like 127.0.0.1:7070 or :7070", flag, text)
 	}
 	return addr, nil
-}
-
-func roleTokens(role, file string, getenv func(string) string) ([]string, error) {
-	if file != "" {
-		tokens, err := access.ReadTokens(file)
-		if err != nil {
-			return nil, fmt.Errorf("--%s-token-file: %w", role, err)
-		}
-		return tokens, nil
-	}
-	variable := "SLUICE_" + strings.ToUpper(role) + "_TOKEN"
-	if text := getenv(variable); text != "" {
-		return access.ParseTokens(variable, text)
-	}
-	return nil, nil
-}
-
-func (f *serveFlags) certificate() (*tls.Certificate, error) {
-	switch {
-	case f.tlsCert == "" && f.tlsKey == "":
-		return nil, nil
-	case f.tlsCert == "" || f.tlsKey == "":
-		return nil, invalid("--tls-cert and --tls-key go together")
-	}
-	pair, err := tls.LoadX509KeyPair(f.tlsCert, f.tlsKey)
-	if err != nil {
-		return nil, invalid("--tls-cert and --tls-key: %v", err)
-	}
-	return &pair, nil
 }
 
 func (f *serveFlags) forwardAuth() (auth forwardauth.Sources, err error) {

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"log/slog"
 	"net"
@@ -10,11 +9,9 @@ import (
 	"os"
 	"slices"
 	"sync"
-	"sync/atomic"
 
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/engine/admin"
-	"github.com/sluice/sluice/internal/access"
 	"github.com/sluice/sluice/internal/attach"
 	"github.com/sluice/sluice/internal/front"
 	"github.com/sluice/sluice/internal/front/envoy"
@@ -33,11 +30,6 @@ type server struct {
 	ports   []*port
 	// notifier is nil without --notify.
 	notifier *notify.Notifier
-
-	// A reload replaces these.
-	api         atomic.Pointer[http.Handler]
-	tokens      atomic.Pointer[access.Tokens]
-	certificate atomic.Pointer[tls.Certificate]
 }
 
 // port is one way in over TCP.
@@ -92,6 +84,7 @@ func (s *server) describePorts() (listeners []admin.Listener) {
 		}
 		listeners = append(listeners, l)
 	}
+	listeners[0].CredentialsError = s.config.credentials.Problem()
 	return listeners
 }
 
@@ -108,7 +101,7 @@ func startHTTP(handler func(*port) http.Handler) func(*port, front.Config) *fron
 }
 
 func (s *server) apiHandler(*port) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { (*s.api.Load()).ServeHTTP(w, r) })
+	return httpapi.Handler(httpapi.Options{Service: s.limiter, Tokens: s.config.credentials, Auth: s.config.auth, Metrics: s.meters, Log: s.log})
 }
 
 func (s *server) gitHandler(p *port) http.Handler {
@@ -128,7 +121,7 @@ func (s *server) url(p *port) string {
 // run serves until ctx ends or a port fails, and reloads on each hangup.
 func (s *server) run(ctx context.Context, hangups <-chan os.Signal) error {
 	status, err := s.limiter.Status(ctx)
-	if err := errors.Join(err, s.meters.Observe(s.limiter), s.meters.ObserveFullness(s.limiter.Node.Fullness)); err != nil {
+	if err := errors.Join(err, s.meters.Observe(s.limiter), s.meters.ObserveFullness(s.limiter.Node.Fullness), s.meters.ObserveCredentials(s.config.credentials.Problem)); err != nil {
 		return err
 	}
 	for _, p := range s.ports {
@@ -143,11 +136,10 @@ func (s *server) run(ctx context.Context, hangups <-chan os.Signal) error {
 		s.notifier.Start(s.limiter.Node)
 		defer s.notifier.Close()
 	}
-	s.use(s.config.credentials)
 	var servers []*front.Server
 	for _, p := range s.ports {
 		servers = append(servers, p.start(p, front.Config{
-			TLS: s.tls(), Transfers: p.transfers, Budget: p.budget, Identity: s.config.auth.Identity,
+			TLS: s.config.credentials.TLS(), Transfers: p.transfers, Budget: p.budget, Identity: s.config.auth.Identity,
 			OnStop: s.limiter.StopWaiting, Log: s.log,
 		}))
 	}
@@ -162,6 +154,7 @@ func (s *server) run(ctx context.Context, hangups <-chan os.Signal) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	reloading.Go(func() { s.reloadOn(ctx, hangups) })
+	reloading.Go(func() { s.config.credentials.Watch(ctx, s.log) })
 	return front.Run(ctx, servers, s.log)
 }
 
@@ -171,19 +164,6 @@ func (s *server) observe(p *port) error {
 		return err
 	}
 	return s.meters.ObserveEnvoy(p.trouble.Describe)
-}
-
-func (s *server) tls() *tls.Config {
-	if !s.config.secure() {
-		return nil
-	}
-	return &tls.Config{GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return s.certificate.Load(), nil }}
-}
-
-func (s *server) use(c credentials) {
-	s.certificate.Store(c.certificate)
-	s.tokens.Store(&c.tokens)
-	s.api.Store(new(httpapi.Handler(httpapi.Options{Service: s.limiter, Tokens: c.tokens, Auth: s.config.auth, Metrics: s.meters, Log: s.log})))
 }
 
 func (s *server) reloadOn(ctx context.Context, hangups <-chan os.Signal) {
@@ -199,13 +179,7 @@ func (s *server) reloadOn(ctx context.Context, hangups <-chan os.Signal) {
 
 func (s *server) reload(ctx context.Context) {
 	policiesErr := s.limiter.Reload(ctx) // it logs its own failures
-	next, err := s.config.readCredentials()
-	if err != nil {
-		s.log.Error("the tokens and the certificate stay as they were", "error", err)
-		return
-	}
-	s.use(next)
-	if policiesErr == nil {
+	if s.config.credentials.Reload(s.log) && policiesErr == nil {
 		s.log.Info("reloaded")
 	}
 }

@@ -103,7 +103,7 @@ func TestSIGHUPReloadsThePoliciesTokensAndCertificate(t *testing.T) {
 
 	m.check(os.Remove(filepath.Join(m.dir, "token")))
 	m.check(s.cmd.Process.Signal(syscall.SIGHUP))
-	s.await("stay as they were")
+	s.await("stay in force")
 	expect("new", 200)
 	expect("", 401)
 	transport.CloseIdleConnections()

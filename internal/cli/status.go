@@ -77,6 +77,9 @@ func writeStatus(w io.Writer, s admin.Status) {
 		if l.TurningAway {
 			facts.add("", "TURNING CLIENTS AWAY: "+show.ListenerRemedy)
 		}
+		if l.CredentialsError != "" {
+			facts.add("", "CREDENTIALS NOT APPLIED: "+l.CredentialsError)
+		}
 		for _, line := range envoyTrouble(l.Envoy) {
 			facts.add("", line)
 		}

@@ -245,7 +245,7 @@ func withReceipt[T any](ctx context.Context, s *Store, id string, p purpose, cal
 	t := &task{
 		ctx: ctx, tag: home, maintains: p == toMaintain, confirm: p == toMaintain,
 		needs: func(t *task) error { return s.needReceipt(t, id) },
-		run:   func(t *task) { result, t.err = call(context.Background(), id) },
+		run:   func(t *task) { result, t.err = call(context.WithoutCancel(ctx), id) },
 	}
 	s.do(t)
 	if t.err != nil {

@@ -31,8 +31,8 @@ const (
 type Service struct {
 	Desc *grpc.ServiceDesc
 	Impl any
-	// Admit, if set, can refuse a call before its message is read.
-	Admit func(context.Context) error
+	// Admit, if set, can refuse a call before its message is read. It returns the call's context.
+	Admit func(context.Context) (context.Context, error)
 }
 
 // StartGRPC is Start for gRPC. It needs a Budget.
@@ -74,7 +74,7 @@ func (s Service) counted(stopping context.Context) *grpc.ServiceDesc {
 	desc := &grpc.ServiceDesc{ServiceName: s.Desc.ServiceName, HandlerType: s.Desc.HandlerType}
 	for _, method := range s.Desc.Methods {
 		handler := s.admitted(func(call *grpcCall) error {
-			answer, err := method.Handler(s.Impl, call.stream.Context(), call.receive, nil)
+			answer, err := method.Handler(s.Impl, call.ctx, call.receive, nil)
 			if err != nil {
 				return err
 			}
@@ -85,7 +85,7 @@ func (s Service) counted(stopping context.Context) *grpc.ServiceDesc {
 	for _, method := range s.Desc.Streams {
 		serve := method.Handler
 		method.Handler = s.admitted(func(call *grpcCall) error {
-			ctx, cancel := context.WithCancel(call.stream.Context())
+			ctx, cancel := context.WithCancel(call.ctx)
 			defer cancel()
 			defer context.AfterFunc(stopping, cancel)()
 			return serve(s.Impl, endlessStream{call.stream, ctx, call})
@@ -100,12 +100,14 @@ func (s Service) admitted(serve func(*grpcCall) error) grpc.StreamHandler {
 	return func(_ any, stream grpc.ServerStream) error {
 		ctx := stream.Context()
 		if s.Admit != nil {
-			if err := s.Admit(ctx); err != nil {
+			admitted, err := s.Admit(ctx)
+			if err != nil {
 				return err
 			}
+			ctx = admitted
 		}
 		from, _ := peer.FromContext(ctx)
-		call := grpcCall{stream: stream, conn: from.Addr.(grpcPeer).conn}
+		call := grpcCall{ctx: ctx, stream: stream, conn: from.Addr.(grpcPeer).conn}
 		defer call.end()
 		if call.begin() != nil {
 			return errNoRoomForCall

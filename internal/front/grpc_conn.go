@@ -1,6 +1,7 @@
 package front
 
 import (
+	"context"
 	"net"
 	"sync/atomic"
 
@@ -60,6 +61,7 @@ func (c *grpcConn) countReceived(bytes int) {
 
 // grpcCall is a call under way.
 type grpcCall struct {
+	ctx    context.Context
 	stream grpc.ServerStream
 	conn   *grpcConn
 	// held is this call's part of the connection's.

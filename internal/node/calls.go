@@ -6,10 +6,14 @@ import (
 
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/engine/admin"
+	"github.com/sluice/sluice/internal/scope"
 )
 
 // Take charges the request to all of its policy's limits, or to none.
 func (n *Node) Take(ctx context.Context, req engine.Request) (d engine.Decision, err error) {
+	if err := checkScope(ctx, req.Policy); err != nil {
+		return engine.Decision{}, err
+	}
 	req.WithTrace = true
 	d, err = n.store.Take(ctx, req)
 	if err == nil {
@@ -26,7 +30,14 @@ func (n *Node) StopWaiting() { n.rules.StopWaiting() }
 
 // Batch takes the requests in order, and waits for the store once.
 func (n *Node) Batch(ctx context.Context, reqs []engine.Request) ([]engine.Result, error) {
-	reqs = slices.Clone(reqs)
+	if len(scope.Of(ctx)) > 0 {
+		return n.batchInScope(ctx, reqs)
+	}
+	return n.batch(ctx, slices.Clone(reqs))
+}
+
+// batch writes to reqs.
+func (n *Node) batch(ctx context.Context, reqs []engine.Request) ([]engine.Result, error) {
 	for i := range reqs {
 		reqs[i].WithTrace = true
 	}
@@ -80,6 +91,9 @@ func (n *Node) Settle(ctx context.Context, s engine.Settlement) (engine.Recorded
 
 // Charge records use that has already happened.
 func (n *Node) Charge(ctx context.Context, req engine.Request) (engine.Recorded, error) {
+	if err := checkScope(ctx, req.Policy); err != nil {
+		return engine.Recorded{}, err
+	}
 	req.WithTrace = true
 	out, err := n.store.Charge(ctx, req)
 	if err == nil {

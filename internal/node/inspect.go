@@ -9,6 +9,9 @@ import (
 
 // Peek gives the verdict of Take and the room as it is now.
 func (n *Node) Peek(ctx context.Context, req engine.Request) (engine.Explanation, error) {
+	if err := checkScope(ctx, req.Policy); err != nil {
+		return engine.Explanation{}, err
+	}
 	n.catchUpOnTrials(ctx)
 	x, err := n.store.Peek(ctx, req)
 	n.revisions().Explain(x.Limits, n.rules.Wall())
@@ -17,6 +20,9 @@ func (n *Node) Peek(ctx context.Context, req engine.Request) (engine.Explanation
 
 // Plan tells what a request would be charged to.
 func (n *Node) Plan(ctx context.Context, req engine.Request) ([]engine.Step, error) {
+	if err := checkScope(ctx, req.Policy); err != nil {
+		return nil, err
+	}
 	return n.rules.Plan(ctx, req)
 }
 

@@ -8,6 +8,9 @@ import (
 
 // TakeJoint charges all parts of a request, or none.
 func (n *Node) TakeJoint(ctx context.Context, j engine.Joint) ([]engine.Decision, error) {
+	if err := checkScope(ctx, j.Policy); err != nil {
+		return nil, err
+	}
 	j.WithTrace = true
 	decisions, err := n.store.TakeJoint(ctx, j)
 	if err != nil {

@@ -15,6 +15,7 @@ import (
 	"github.com/sluice/sluice/engine/admin"
 	"github.com/sluice/sluice/internal/access"
 	"github.com/sluice/sluice/internal/front"
+	"github.com/sluice/sluice/internal/scope"
 )
 
 // Options say what the service works with.
@@ -41,15 +42,16 @@ type service struct {
 	rls.UnimplementedRateLimitServiceServer
 }
 
-func (s *service) admit(ctx context.Context) error {
+func (s *service) admit(ctx context.Context) (context.Context, error) {
 	var token string
 	if values := metadata.ValueFromIncomingContext(ctx, "authorization"); len(values) > 0 {
 		token = access.Bearer(values[0])
 	}
-	if _, err := s.Tokens().Admit(token, access.Decide); err != nil {
-		return s.fail(err)
+	who, err := s.Tokens().Admit(token, access.Decide)
+	if err != nil {
+		return nil, s.fail(err)
 	}
-	return nil
+	return scope.With(ctx, who.Policies()), nil
 }
 
 // ShouldRateLimit decides all of a request's descriptors together.

@@ -21,7 +21,7 @@ import (
 
 func TestDecisionsNeedACallersToken(t *testing.T) {
 	r := startImported(t)
-	r.tokens.Store(&access.Tokens{Caller: []string{"c"}, Viewer: []string{"v"}, Admin: []string{"a"}})
+	r.tokens.Store(&access.Tokens{Caller: []access.Token{{Secret: "c"}}, Viewer: []access.Token{{Secret: "v"}}, Admin: []access.Token{{Secret: "a"}}})
 	for token, want := range map[string]codes.Code{"": codes.Unauthenticated, "x": codes.Unauthenticated, "v": codes.PermissionDenied, "c": codes.OK, "a": codes.OK} {
 		ctx := metadata.AppendToOutgoingContext(t.Context(), "authorization", "Bearer "+token)
 		if _, err := r.client.ShouldRateLimit(ctx, request(entries("user=ann"))); status.Code(err) != want {
@@ -35,7 +35,7 @@ func TestDecisionsNeedACallersToken(t *testing.T) {
 
 func TestHealthFollowsTheStoreAndNeedsNoToken(t *testing.T) {
 	r := startImported(t)
-	r.tokens.Store(&access.Tokens{Caller: []string{"c"}})
+	r.tokens.Store(&access.Tokens{Caller: []access.Token{{Secret: "c"}}})
 	check := func(service string) string {
 		answer, err := health.NewHealthClient(r.conn).Check(t.Context(), &health.HealthCheckRequest{Service: service})
 		if err != nil {
@@ -52,7 +52,7 @@ func TestHealthFollowsTheStoreAndNeedsNoToken(t *testing.T) {
 
 func TestAWatchHearsOfEachChangeAndEndsWithTheServer(t *testing.T) {
 	r := startImported(t)
-	r.tokens.Store(&access.Tokens{Caller: []string{"c"}})
+	r.tokens.Store(&access.Tokens{Caller: []access.Token{{Secret: "c"}}})
 	watch := func(service string) (next func() string) {
 		stream := must.Get(health.NewHealthClient(r.conn).Watch(t.Context(), &health.HealthCheckRequest{Service: service}))
 		return func() string {

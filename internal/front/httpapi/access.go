@@ -9,6 +9,7 @@ import (
 	"github.com/sluice/sluice/internal/access"
 	"github.com/sluice/sluice/internal/front"
 	"github.com/sluice/sluice/internal/front/forwardauth"
+	"github.com/sluice/sluice/internal/scope"
 	"github.com/sluice/sluice/internal/wire"
 )
 
@@ -41,15 +42,24 @@ func (h *handler) roleOf(r *http.Request, route *wire.Spec) (access.Role, error)
 	if fromWebPage(r.Header) && (!isAuth || len(r.Header["X-Forwarded-For"]) == 0) {
 		return access.Nobody, engine.Errorf(engine.ErrForbidden, "web pages may not call sluice; a reverse proxy must send X-Forwarded-For to forward auth")
 	}
+	tokens := h.Tokens.InForce()
 	// A page can point its own name at 127.0.0.1, but cannot hide that name.
-	if h.Tokens.Empty() && !wire.IsLoopback(r.Host) {
+	if tokens.Empty() && !wire.IsLoopback(r.Host) {
 		return access.Nobody, engine.Errorf(engine.ErrForbidden, "without tokens, sluice answers only when the Host header is localhost or a loopback address")
 	}
 	token := access.Bearer(r.Header.Get("Authorization"))
 	if own := r.Header.Get(forwardauth.TokenHeader); isAuth && own != "" {
 		token = own
 	}
-	return h.Tokens.Admit(token, route.Needs)
+	return tokens.Admit(token, route.Needs)
+}
+
+// heldToPolicies must be applied to every request before the service gets its context.
+func heldToPolicies(r *http.Request, who access.Role) *http.Request {
+	if len(who.Policies()) == 0 {
+		return r
+	}
+	return r.WithContext(scope.With(r.Context(), who.Policies()))
 }
 
 // fromWebPage reports whether a browser made the request for a page, rather

@@ -30,7 +30,7 @@ func TestWhatEachRoleMayCall(t *testing.T) {
 		all    = caller + viewer + "/v1/refund /v1/edit /v1/override /v1/reset /v1/revoke /v1/undo /v1/confirm /v1/backup"
 	)
 	guarded, open := newSite(t, policies, httpapi.Options{Tokens: tokens}), newSite(t, policies, httpapi.Options{})
-	adminOnly := newSite(t, policies, httpapi.Options{Tokens: access.Tokens{Admin: []string{"a"}}})
+	adminOnly := newSite(t, policies, httpapi.Options{Tokens: access.Tokens{Admin: []access.Token{{Secret: "a"}}}})
 	for _, c := range []struct {
 		site           *site
 		token, allowed string
@@ -88,7 +88,7 @@ func TestOnlyLoopbackMayGoWithoutTokens(t *testing.T) {
 			t.Errorf("%q with tokens: %v", address, err)
 		}
 	}
-	err := access.Tokens{Caller: []string{"shared-secret"}, Admin: []string{"shared-secret"}}.Check(&net.TCPAddr{})
+	err := access.Tokens{Caller: []access.Token{{Secret: "shared-secret"}}, Admin: []access.Token{{Secret: "shared-secret"}}}.Check(&net.TCPAddr{})
 	if err == nil || strings.Contains(err.Error(), "shared-secret") {
 		t.Errorf("one token for two roles: %v", err)
 	}

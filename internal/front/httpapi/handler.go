@@ -2,9 +2,7 @@
 package httpapi
 
 import (
-	"fmt"
 	"log/slog"
-	"net"
 	"net/http"
 	"strings"
 	"time"
@@ -24,8 +22,9 @@ type Options struct {
 	// Control is for the control socket, where the file's mode has already
 	// kept out everyone but the owner.
 	Control bool
-	Tokens  access.Tokens
-	Auth    forwardauth.Sources
+	// Tokens may be nil.
+	Tokens access.TokenSource
+	Auth   forwardauth.Sources
 	// Metrics serves /metrics, and may be nil.
 	Metrics http.Handler
 	// Log may be nil.
@@ -49,6 +48,9 @@ var authPrefix = strings.TrimSuffix(wire.Auth.Path, "{policy}")
 // Handler serves every route of [wire.All].
 func Handler(options Options) http.Handler {
 	h := &handler{Options: options, routes: map[string]*endpoint{}}
+	if h.Tokens == nil {
+		h.Tokens = access.Tokens{}
+	}
 	h.authLog.Interval = 10 * time.Second
 	for _, e := range []endpoint{
 		{wire.Take, h.take}, {wire.Batch, h.batch}, {wire.Settlements, h.settlements}, {wire.Auth, h.forwardAuth},
@@ -78,7 +80,7 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		failWith(w, http.StatusMethodNotAllowed, engine.Errorf(engine.ErrInvalid, "%s takes %s, not %.20q", path, e.Method, r.Method))
 	default:
 		if who, ok := h.admit(w, r, &e.Spec); ok {
-			e.serve(w, r, who)
+			e.serve(w, heldToPolicies(r, who), who)
 		}
 	}
 }
@@ -87,8 +89,8 @@ func (h *handler) call(w http.ResponseWriter, r *http.Request, who access.Role, 
 	if call.In != nil && !h.decode(w, r, call) {
 		return
 	}
-	if call.By != nil && who != access.Owner {
-		*call.By = remoteAuthor(who, r.RemoteAddr, *call.By)
+	if call.By != nil {
+		*call.By = who.Author(r.RemoteAddr, *call.By)
 	}
 	err := call.Run(r.Context(), h.Service)
 	switch out := call.Output.(type) {
@@ -100,16 +102,6 @@ func (h *handler) call(w http.ResponseWriter, r *http.Request, who access.Role, 
 		}
 	}
 	answer(w, call.Output, err)
-}
-
-// remoteAuthor puts what the server knows in front of what the peer claims, so
-// that no change over TCP can pass for a local one.
-func remoteAuthor(who access.Role, peer, claimed string) string {
-	host, _, _ := net.SplitHostPort(peer)
-	if claimed == "" {
-		return who.Name + " via " + host
-	}
-	return fmt.Sprintf("%s via %s as %.64q", who.Name, host, claimed)
 }
 
 func (h *handler) healthz(w http.ResponseWriter, r *http.Request, who access.Role) {

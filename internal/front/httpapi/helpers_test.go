@@ -24,7 +24,7 @@ clone.daily = { kind = "window", per = ["client"], cap = 10, window = "1d" }
 "größe".alle = { kind = "bucket", per = [], cap = 9000000000000000000, window = "1s" }
 `
 
-var tokens = access.Tokens{Caller: []string{"c-old", "c-new"}, Viewer: []string{"v"}, Admin: []string{"a"}}
+var tokens = access.Tokens{Caller: []access.Token{{Secret: "c-old"}, {Secret: "c-new"}}, Viewer: []access.Token{{Secret: "v"}}, Admin: []access.Token{{Secret: "a"}}}
 
 // site is a limiter behind a listener of its own.
 type site struct {

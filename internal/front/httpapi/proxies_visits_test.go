@@ -34,7 +34,7 @@ type proxiedSite struct {
 }
 
 func testRecipe(t *testing.T, r recipe) {
-	withToken := access.Tokens{Caller: []string{"CALLER_TOKEN"}}
+	withToken := access.Tokens{Caller: []access.Token{{Secret: "CALLER_TOKEN"}}}
 	for _, c := range []struct {
 		name   string
 		tokens access.Tokens

@@ -64,7 +64,7 @@ func TestOverTCP(t *testing.T) {
 	conformance.Run(t, func(t *testing.T, policies []byte, clock *engine.ManualClock) admin.Service {
 		ln, err := net.Listen("tcp", "127.0.0.1:0")
 		must.Do(t, err)
-		return remote(t, ln, ln.Addr().String(), httpapi.Options{Service: embedded(t, policies, clock), Tokens: access.Tokens{Admin: []string{"admin"}}})
+		return remote(t, ln, ln.Addr().String(), httpapi.Options{Service: embedded(t, policies, clock), Tokens: access.Tokens{Admin: []access.Token{{Secret: "admin"}}}})
 	})
 }
 
