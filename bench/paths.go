@@ -105,7 +105,7 @@ func (b *bench) otherPaths() []path {
 				for id := range n {
 					check(e.Override(b.ctx, engine.Override{Limit: "tight.window", Match: request(keyName(id, true)).Attrs, Block: true}))
 				}
-				if got := e.Counts().Overrides; got != int64(n) {
+				if got := e.Host().Counts().Overrides; got != int64(n) {
 					failf("%d overrides of %d", got, n)
 				}
 			}

@@ -80,7 +80,7 @@ func (b *bench) recordWeek(w *workload, calls int, size int64) (dir string) {
 	d := must(db.OpenScratch(database, db.Options{
 		Wall: func() time.Time { return began.Add(time.Duration(clock.Now())) }, Clock: func(engine.Time) engine.Clock { return &clock },
 	}))
-	file := must(node.OwnFile(d.Engine(), node.FileChoice{Path: policies, Database: database, Scratch: true}))
+	file := must(node.OwnFile(d.Engine().Host(), node.FileChoice{Path: policies, Database: database, Scratch: true}))
 	record := traffic.Keeping{Shelf: recordfile.Beside(database), Settings: archive.Settings{Size: size}}
 	n := must(node.Open(b.ctx, node.Local(d.Engine(), d), file, node.Options{Record: record}))
 	defer n.Close()

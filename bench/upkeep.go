@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 
 	"github.com/sluice/sluice/db"
-	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/engine/persist"
 	"github.com/sluice/sluice/internal/policy"
 )
 
@@ -37,8 +37,8 @@ func upkeepRow(b *bench) {
 	medians := b.alternate(light.round, loaded.round,
 		beside(func(ctx context.Context) error { return store.Backup(ctx, io.Discard) }),
 		beside(func(context.Context) error {
-			part = (part + 1) % engine.Parts
-			store.Engine().Sweep(part)
+			part = (part + 1) % persist.Parts
+			store.Engine().Host().Sweep(part)
 			return nil
 		}))
 	for _, l := range []struct {

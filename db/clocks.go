@@ -20,7 +20,7 @@ const (
 	jumpSize = time.Second
 )
 
-func readClocks(e *engine.Engine, opts Options) clocks {
+func readClocks(e engine.Host, opts Options) clocks {
 	return clocks{e.Now(), wallNanos(opts.Wall())}
 }
 

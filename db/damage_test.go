@@ -11,6 +11,7 @@ import (
 	bolt "go.etcd.io/bbolt"
 
 	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/engine/persist"
 	"github.com/sluice/sluice/internal/test/must"
 	"github.com/sluice/sluice/internal/test/testenv"
 )
@@ -37,8 +38,8 @@ func imageOf(content []byte) (*image, error) {
 
 func sameImage(a, b *image) bool {
 	return a.seed == b.seed && a.head == b.head &&
-		slices.EqualFunc(a.snapshots, b.snapshots, func(a, b engine.Snapshot) bool { return a.At == b.At && bytes.Equal(a.Data, b.Data) }) &&
-		slices.EqualFunc(a.segments, b.segments, func(a, b engine.Segment) bool { return a.From == b.From && bytes.Equal(a.Data, b.Data) })
+		slices.EqualFunc(a.snapshots, b.snapshots, func(a, b persist.Snapshot) bool { return a.At == b.At && bytes.Equal(a.Data, b.Data) }) &&
+		slices.EqualFunc(a.segments, b.segments, func(a, b persist.Segment) bool { return a.From == b.From && bytes.Equal(a.Data, b.Data) })
 }
 
 // The long run flips every bit of the first 256 bytes of each page, where the
@@ -183,7 +184,7 @@ func TestAnUnreadableFileIsExplainedLeftAloneAndCanBeRestored(t *testing.T) {
 		{without(nil, journalKey(im.segments[5].From)), "its journal has a gap"},
 		{without(nil, journalKey(im.segments[0].From)), "its journal does not reach snapshot"},
 		{without(snapshotsKey, snapshotKey(7)), "snapshot 7 is missing"},
-		{without(snapshotsKey, snapshotKey(engine.Parts-1)), "snapshots instead of"},
+		{without(snapshotsKey, snapshotKey(persist.Parts-1)), "snapshots instead of"},
 	} {
 		must.Do(t, os.WriteFile(m.path, c.content, fileMode))
 		_, err := Open(m.path, m.options())

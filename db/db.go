@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/engine/persist"
 )
 
 // Options configure a database. The zero value is safe.
@@ -103,7 +104,7 @@ func Open(path string, opts Options) (*DB, error) {
 }
 
 // Engine returns the engine. After Close it refuses changes.
-func (d *DB) Engine() *engine.Engine { return d.writer.engine }
+func (d *DB) Engine() *engine.Engine { return d.writer.engine.Engine }
 
 // Close answers the requests that wait, stores what is still pending and gives up the file.
 func (d *DB) Close() error {
@@ -123,7 +124,7 @@ const (
 
 // tidy does what must happen even without traffic, until it is stopped: it
 // sweeps the engine, and calls check.
-func tidy(e *engine.Engine, check func()) (stop func()) {
+func tidy(e engine.Host, check func()) (stop func()) {
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
 	running.Go(func() {
@@ -137,7 +138,7 @@ func tidy(e *engine.Engine, check func()) (stop func()) {
 			check()
 			for range partsPerTidy {
 				e.Sweep(part)
-				part = (part + 1) % engine.Parts
+				part = (part + 1) % persist.Parts
 			}
 		}
 	})

@@ -188,7 +188,7 @@ func TestIdleKeysGoAwayWithoutTrafficOrWrites(t *testing.T) {
 	must.Do(t, takeMany(d, "brief", "k", 1000))
 	before := m.content()
 	m.pass(time.Second)
-	testenv.Eventually(t, "keys are swept", func() bool { return d.Engine().Counts().Keys < 1000 })
+	testenv.Eventually(t, "keys are swept", func() bool { return d.Engine().Host().Counts().Keys < 1000 })
 	if !bytes.Equal(m.content(), before) {
 		t.Error("the file changed")
 	}

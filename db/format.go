@@ -6,7 +6,7 @@ import (
 
 	bolt "go.etcd.io/bbolt"
 
-	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/engine/persist"
 )
 
 // formatVersion is that of the files that this package writes, and the newest
@@ -30,15 +30,15 @@ const journalPrefix = 'j'
 
 var order = binary.BigEndian
 
-func journalKey(from engine.Position) []byte {
+func journalKey(from persist.Position) []byte {
 	return order.AppendUint64(append(make([]byte, 0, 9), journalPrefix), uint64(from))
 }
 
-func parseJournalKey(key []byte) (from engine.Position, ok bool) {
+func parseJournalKey(key []byte) (from persist.Position, ok bool) {
 	if len(key) != 9 || key[0] != journalPrefix {
 		return 0, false
 	}
-	return engine.Position(order.Uint64(key[1:])), true
+	return persist.Position(order.Uint64(key[1:])), true
 }
 
 func snapshotKey(part int) []byte { return order.AppendUint16(nil, uint16(part)) }
@@ -54,7 +54,7 @@ type head struct {
 	// Transaction is bbolt's number for that commit. It tells the present head
 	// from an old one on a free page, to which a damaged pointer could lead.
 	Transaction uint64
-	End         engine.Position
+	End         persist.Position
 	Clocks      clocks
 	Schedule    snapshotSchedule
 }
@@ -72,14 +72,14 @@ func decodeFixed(data []byte, v any) bool {
 	return err == nil && n == len(data)
 }
 
-func encodeSnapshot(s engine.Snapshot) []byte { return order.AppendUint64(s.Data, uint64(s.At)) }
+func encodeSnapshot(s persist.Snapshot) []byte { return order.AppendUint64(s.Data, uint64(s.At)) }
 
-func decodeSnapshot(data []byte) (engine.Snapshot, bool) {
+func decodeSnapshot(data []byte) (persist.Snapshot, bool) {
 	n := len(data) - 8
 	if n < 0 {
-		return engine.Snapshot{}, false
+		return persist.Snapshot{}, false
 	}
-	return engine.Snapshot{At: engine.Position(order.Uint64(data[n:])), Data: data[:n:n]}, true
+	return persist.Snapshot{At: persist.Position(order.Uint64(data[n:])), Data: data[:n:n]}, true
 }
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)

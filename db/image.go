@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/engine/persist"
 )
 
 // image is the whole content of a file, verified.
@@ -16,8 +17,8 @@ type image struct {
 	version   uint32
 	seed      uint64
 	head      head
-	snapshots []engine.Snapshot
-	segments  []engine.Segment
+	snapshots []persist.Snapshot
+	segments  []persist.Segment
 	// Of the fileBytes that it was read from, usedBytes were not free.
 	fileBytes, usedBytes int64
 	// meta led to it. Unless confirmed, the file's other meta page differs.
@@ -31,7 +32,7 @@ func newImage(opts Options) *image {
 		version:   formatVersion,
 		seed:      rand.Uint64() | 1,
 		head:      head{Clocks: clocks{Engine: engine.Time(min(max(wall, 1), latestStart)), Wall: wall}},
-		snapshots: make([]engine.Snapshot, engine.Parts),
+		snapshots: make([]persist.Snapshot, persist.Parts),
 	}
 }
 
@@ -107,13 +108,13 @@ func (im *image) readEntry(pages *pageReader, e entry) error {
 	switch {
 	case isJournal:
 		data, err := readRecord(pages, e, "a journal record")
-		im.segments = append(im.segments, engine.Segment{From: from, Data: data})
+		im.segments = append(im.segments, persist.Segment{From: from, Data: data})
 		return err
 	case bytes.Equal(e.key, snapshotsKey):
 		return im.readSnapshots(pages, e)
 	case bytes.Equal(e.key, headKey):
 		payload, err := readRecord(pages, e, "the record of the last commit")
-		if err == nil && (!decodeFixed(payload, &im.head) || im.head.Schedule.Next >= engine.Parts || im.head.Clocks.Engine <= 0) {
+		if err == nil && (!decodeFixed(payload, &im.head) || im.head.Schedule.Next >= persist.Parts || im.head.Clocks.Engine <= 0) {
 			return damaged("the record of the last commit is malformed")
 		}
 		return err
@@ -128,7 +129,7 @@ func (im *image) readSnapshots(pages *pageReader, bucket entry) error {
 	if err != nil {
 		return err
 	}
-	im.snapshots = make([]engine.Snapshot, len(entries))
+	im.snapshots = make([]persist.Snapshot, len(entries))
 	for part, e := range entries {
 		payload, err := readRecord(pages, e, "a snapshot")
 		if err != nil {
@@ -160,12 +161,12 @@ func readRecord(pages *pageReader, e entry, what string) ([]byte, error) {
 
 // checkComplete finds what checksums cannot: records that are not there.
 func (im *image) checkComplete() error {
-	if len(im.snapshots) != engine.Parts {
-		return damaged("it has %d snapshots instead of %d", len(im.snapshots), engine.Parts)
+	if len(im.snapshots) != persist.Parts {
+		return damaged("it has %d snapshots instead of %d", len(im.snapshots), persist.Parts)
 	}
 	start := im.head.End
 	for _, s := range slices.Backward(im.segments) {
-		if s.From+engine.Position(len(s.Data)) != start {
+		if s.From+persist.Position(len(s.Data)) != start {
 			return damaged("its journal has a gap before position %d", start)
 		}
 		start = s.From

@@ -6,6 +6,8 @@ import (
 	"sync/atomic"
 
 	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/engine/persist"
+	"github.com/sluice/sluice/internal/nudge"
 )
 
 const (
@@ -20,7 +22,7 @@ var errBacklog = engine.Errorf(engine.ErrUnavailable, "the disk is not keeping u
 
 // A group is the callers that wait for one commit.
 type group struct {
-	end  engine.Position
+	end  persist.Position
 	done chan struct{}
 	err  error
 	// waiters is done once all of them are running again.
@@ -29,7 +31,7 @@ type group struct {
 
 func newGroup() *group { return &group{done: make(chan struct{})} }
 
-// journal is the [engine.Journal]: the queue between callers and the writer.
+// journal is the [persist.Journal]: the queue between callers and the writer.
 type journal struct {
 	answerEarly bool
 	// wake tells the writer that there is work, hurry that it must not wait
@@ -47,23 +49,16 @@ type journal struct {
 	closed           bool
 }
 
-func newJournal(end engine.Position, answerEarly bool) *journal {
+func newJournal(end persist.Position, answerEarly bool) *journal {
 	j := &journal{answerEarly: answerEarly, wake: make(chan struct{}, 1), hurry: make(chan struct{}, 1), next: newGroup()}
 	j.end.Store(uint64(end))
 	j.durable.Store(uint64(end))
 	return j
 }
 
-func signal(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
-}
-
-func (j *journal) Append(record []byte) engine.Position {
+func (j *journal) Append(record []byte) persist.Position {
 	if len(record) == 0 {
-		return engine.Position(j.end.Load())
+		return persist.Position(j.end.Load())
 	}
 	j.mu.Lock()
 	first := len(j.pending) == 0
@@ -74,19 +69,19 @@ func (j *journal) Append(record []byte) engine.Position {
 	}
 	j.mu.Unlock()
 	if first {
-		signal(j.wake)
+		nudge.Send(j.wake)
 	}
-	return engine.Position(end)
+	return persist.Position(end)
 }
 
-func (j *journal) Wait(ctx context.Context, end engine.Position) error {
+func (j *journal) Wait(ctx context.Context, end persist.Position) error {
 	if j.answerEarly && uint64(end) < j.durable.Load()+backlogToWait && j.Err() == nil {
 		return nil
 	}
 	return j.waitForDisk(ctx, end)
 }
 
-func (j *journal) waitForDisk(ctx context.Context, end engine.Position) error {
+func (j *journal) waitForDisk(ctx context.Context, end persist.Position) error {
 	g, err := j.join(end)
 	if g == nil {
 		return err
@@ -106,7 +101,7 @@ func (j *journal) waitForDisk(ctx context.Context, end engine.Position) error {
 
 // join returns the group that will store the stream up to end, unless the
 // answer is known already.
-func (j *journal) join(end engine.Position) (*group, error) {
+func (j *journal) join(end persist.Position) (*group, error) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	g := j.next
@@ -118,7 +113,7 @@ func (j *journal) join(end engine.Position) (*group, error) {
 	case j.committing != nil && end <= j.committing.end:
 		g = j.committing
 	case j.answerEarly:
-		signal(j.hurry)
+		nudge.Send(j.hurry)
 	}
 	g.waiters.Add(1)
 	return g, nil
@@ -159,7 +154,7 @@ func (j *journal) take(unstored []byte) []byte {
 	}
 	j.committing = j.next
 	j.next = newGroup()
-	j.committing.end = engine.Position(j.end.Load())
+	j.committing.end = persist.Position(j.end.Load())
 	j.updateRefusal()
 	return unstored
 }

@@ -4,12 +4,12 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/engine/persist"
 	"github.com/sluice/sluice/internal/format1"
 )
 
 // records returns the image's snapshots and journal in the present format.
-func (im *image) records() ([]engine.Snapshot, []engine.Segment, error) {
+func (im *image) records() ([]persist.Snapshot, []persist.Segment, error) {
 	if im.version == formatVersion {
 		return im.snapshots, im.segments, nil
 	}

@@ -68,7 +68,7 @@ func holdVerified(path string, opts Options) (*os.File, *image, error) {
 }
 
 // Engine returns the engine.
-func (s *Scratch) Engine() *engine.Engine { return s.state.engine }
+func (s *Scratch) Engine() *engine.Engine { return s.state.engine.Engine }
 
 // Health describes the file as it was read.
 func (s *Scratch) Health() admin.StoreHealth {

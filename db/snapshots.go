@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/engine/persist"
 )
 
 const (
@@ -33,31 +34,31 @@ func (p *snapshotSchedule) earn(journalBytes int) {
 
 type partSnapshot struct {
 	part int
-	engine.Snapshot
+	persist.Snapshot
 }
 
 // spend takes the snapshots that are due.
-func (p *snapshotSchedule) spend(e *engine.Engine) []partSnapshot {
+func (p *snapshotSchedule) spend(e engine.Host) []partSnapshot {
 	if p.Credit < creditToSpend {
 		return nil
 	}
 	var due []partSnapshot
-	for size := 0; p.Credit > 0 && len(due) < engine.Parts; {
+	for size := 0; p.Credit > 0 && len(due) < persist.Parts; {
 		// Parts are of much the same size.
 		s := e.Snapshot(int(p.Next), make([]byte, 0, min(size+size/4, 1<<20)+64))
 		size = len(s.Data)
 		due = append(due, partSnapshot{int(p.Next), s})
 		p.Credit -= int64(size+recordOverhead) * journalPerSnapshotByte
-		p.Next = (p.Next + 1) % engine.Parts
+		p.Next = (p.Next + 1) % persist.Parts
 	}
 	p.Credit = min(p.Credit, 0)
 	return due
 }
 
 // coverage is where in the stream each part's stored snapshot was taken.
-type coverage []engine.Position
+type coverage []persist.Position
 
-func coverageOf(snapshots []engine.Snapshot) coverage {
+func coverageOf(snapshots []persist.Snapshot) coverage {
 	c := make(coverage, len(snapshots))
 	for part, s := range snapshots {
 		c[part] = s.At

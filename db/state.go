@@ -6,12 +6,13 @@ import (
 	"os"
 
 	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/engine/persist"
 )
 
 // state is an image brought to life: an engine, and the journal it appends to.
 type state struct {
 	*image
-	engine  *engine.Engine
+	engine  engine.Host
 	journal *journal
 }
 
@@ -33,7 +34,7 @@ func loadFrom(file io.ReaderAt, size int64, oneMetaWillDo bool, opts Options) (*
 
 func (im *image) revive(opts Options) (*state, error) {
 	j := newJournal(im.head.End, opts.Sync > 0)
-	var stored engine.Journal = j
+	var stored persist.Journal = j
 	if opts.scratch {
 		stored = nil
 	}
@@ -50,17 +51,17 @@ func (im *image) revive(opts Options) (*state, error) {
 	}
 	snapshots, segments, err := im.records()
 	if err == nil {
-		err = e.Restore(snapshots, segments)
+		err = e.Host().Restore(snapshots, segments)
 	}
 	if err != nil {
 		return nil, damaged("%v", err)
 	}
-	return &state{im, e, j}, nil
+	return &state{im, e.Host(), j}, nil
 }
 
 // compacted returns the live state alone, with no journal.
 func (s *state) compacted(opts Options) *image {
-	im := &image{version: formatVersion, seed: s.seed, head: head{End: s.head.End}, snapshots: make([]engine.Snapshot, engine.Parts)}
+	im := &image{version: formatVersion, seed: s.seed, head: head{End: s.head.End}, snapshots: make([]persist.Snapshot, persist.Parts)}
 	for part := range im.snapshots {
 		im.snapshots[part] = s.engine.Snapshot(part, nil)
 	}

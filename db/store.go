@@ -9,15 +9,15 @@ import (
 
 	bolt "go.etcd.io/bbolt"
 
-	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/engine/persist"
 )
 
 // commit is what one transaction stores.
 type commit struct {
-	segment   engine.Segment
+	segment   persist.Segment
 	snapshots []partSnapshot
 	// covered is the position below which no snapshot needs the journal.
-	covered engine.Position
+	covered persist.Position
 	head    head
 }
 
@@ -184,11 +184,11 @@ func (s *store) write(tx *bolt.Tx, c *commit) error {
 
 // coveredSegments lists the journal records that are followed by one that
 // starts at or before covered. Deleting under the cursor would skip some.
-func coveredSegments(root *bolt.Bucket, covered engine.Position) []engine.Position {
+func coveredSegments(root *bolt.Bucket, covered persist.Position) []persist.Position {
 	if covered == 0 {
 		return nil
 	}
-	var starts []engine.Position
+	var starts []persist.Position
 	cursor := root.Cursor()
 	for key, _ := cursor.Seek(journalKey(0)); ; key, _ = cursor.Next() {
 		from, ok := parseJournalKey(key)

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/engine/persist"
+	"github.com/sluice/sluice/internal/nudge"
 )
 
 const (
@@ -21,7 +23,7 @@ const (
 type writer struct {
 	path    string
 	opts    Options
-	engine  *engine.Engine
+	engine  engine.Host
 	journal *journal
 	store   *store
 	syncs   syncTimes
@@ -72,8 +74,8 @@ func (w *writer) wallWasSet() bool { return w.stored.Load().misleads(readClocks(
 func (w *writer) checkSurroundings() {
 	if w.store.checkDeleted() || w.wallWasSet() {
 		w.due.Store(true)
-		signal(w.journal.hurry)
-		signal(w.journal.wake)
+		nudge.Send(w.journal.hurry)
+		nudge.Send(w.journal.wake)
 	}
 }
 
@@ -143,9 +145,9 @@ func (w *writer) commit() {
 	}
 	w.unstored = w.journal.take(w.unstored)
 	schedule.earn(len(w.unstored))
-	c.segment = engine.Segment{From: engine.Position(w.journal.durable.Load()), Data: w.unstored}
+	c.segment = persist.Segment{From: persist.Position(w.journal.durable.Load()), Data: w.unstored}
 	now := readClocks(w.engine, w.opts)
-	c.head = head{End: c.segment.From + engine.Position(len(w.unstored)), Clocks: now, Schedule: schedule}
+	c.head = head{End: c.segment.From + persist.Position(len(w.unstored)), Clocks: now, Schedule: schedule}
 
 	err := w.store.commit(&c)
 	w.lastTook = time.Since(w.lastBegan)

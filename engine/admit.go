@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"math"
 	"strings"
+
+	"github.com/sluice/sluice/engine/persist"
 )
 
 // admit charges a request that judge has allowed, and returns where the journal then ends.
-func (c *call) admit(pol *policy, req *Request, d *Decision) (Position, error) {
+func (c *call) admit(pol *policy, req *Request, d *Decision) (persist.Position, error) {
 	if c.id != "" && req.ID == "" && !c.takesLease() {
 		c.id = ""
 	}

@@ -73,14 +73,6 @@ func attrError(name, format string) error {
 	return fieldError(own, format, own)
 }
 
-// CheckText refuses an id, a note, a name or a reason that is too long or not UTF-8.
-func CheckText(what, text string) error {
-	if flaw := textFlaw(text); flaw != "" {
-		return Errorf(ErrInvalid, "%s %s", what, flaw)
-	}
-	return nil
-}
-
 func isSound(text string) bool { return len(text) <= MaxValueBytes && utf8.ValidString(text) }
 
 // isShortASCII vouches for most attributes in a few instructions. Checking each

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/engine/persist"
 	"github.com/sluice/sluice/internal/test/must"
 )
 
@@ -79,7 +80,7 @@ func takeAgain(b *testing.B, e *engine.Engine, req engine.Request) {
 // forgetful is a journal that stores nothing.
 type forgetful struct{ tape }
 
-func (*forgetful) Append([]byte) engine.Position { return 1 }
+func (*forgetful) Append([]byte) persist.Position { return 1 }
 
 func BenchmarkTakeAndSettle(b *testing.B) {
 	limits := []engine.Limit{limit(engine.Ring, 1<<40), inTokens(engine.Bucket, 1<<40), inTokens(engine.Quota, 1<<40), limit(engine.Slots, 4)}

@@ -1,6 +1,11 @@
 package engine
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/sluice/sluice/engine/persist"
+	"github.com/sluice/sluice/internal/pattern"
+)
 
 // call is the working state of one operation. Calls are pooled, so that a
 // decision allocates nothing.
@@ -30,7 +35,7 @@ type call struct {
 	lastTrace  *Trace
 	// evidence waits here for the trace.
 	evidence Evidence
-	matched  []*indexed[votes]
+	matched  []*pattern.Entry[votes]
 	// beside is for looking at a key's companions.
 	beside keyState
 	// keys holds the keys of several attributes, for as long as the call lasts.
@@ -167,7 +172,7 @@ func (c *call) unlock() {
 // flush hands the call's changes to the journal while its locks are still
 // held, so that each key's changes are stored in order. With no changes it
 // returns the journal's end, since the answer may rest on earlier ones.
-func (c *call) flush() (end Position) {
+func (c *call) flush() (end persist.Position) {
 	if c.e.journal != nil {
 		end = c.e.journal.Append(c.record)
 	}

@@ -6,6 +6,8 @@ import (
 	"math/bits"
 	"slices"
 	"strings"
+
+	"github.com/sluice/sluice/internal/pattern"
 )
 
 // Patterns gives, for each attribute, a list of which one must match.
@@ -20,7 +22,7 @@ func (s limitSet) first() int     { return bits.TrailingZeros64(uint64(s)) }
 // conditions tell which limits of a policy apply to a request. They look at each
 // of its attributes once, however many limits there are.
 type conditions struct {
-	byAttr map[string]*patternIndex[votes]
+	byAttr map[string]*pattern.Index[votes]
 	// needing[n] are the limits whose when has more than n attributes.
 	needing [maxConditions]limitSet
 	// replaces is by limit, and replacing are those that replace any.
@@ -37,7 +39,7 @@ type votes struct {
 
 // compileConditions returns nil if all limits always apply.
 func compileConditions(limits []*Limit) *conditions {
-	c := &conditions{byAttr: map[string]*patternIndex[votes]{}, replaces: make([]limitSet, len(limits))}
+	c := &conditions{byAttr: map[string]*pattern.Index[votes]{}, replaces: make([]limitSet, len(limits))}
 	for i, l := range limits {
 		bit := limitSet(1) << i
 		for n, name := range sortedKeys(l.When) {
@@ -62,28 +64,28 @@ func compileConditions(limits []*Limit) *conditions {
 
 func (c *conditions) vote(attr string, patterns []string, cast func(*votes)) {
 	if c.byAttr[attr] == nil {
-		c.byAttr[attr] = new(patternIndex[votes])
+		c.byAttr[attr] = new(pattern.Index[votes])
 	}
 	for _, text := range patterns {
 		p, _ := parsePattern(text) // the limit is valid
-		cast(&c.byAttr[attr].entry(p).value)
+		cast(&c.byAttr[attr].Entry(p).Value)
 	}
 }
 
 // evaluate returns those of all whose conditions hold, and those that they replace.
-func (c *conditions) evaluate(all limitSet, attrs Attrs, scratch *[]*indexed[votes]) (holding, replaced limitSet) {
+func (c *conditions) evaluate(all limitSet, attrs Attrs, scratch *[]*pattern.Entry[votes]) (holding, replaced limitSet) {
 	var sum votes
 	matched := (*scratch)[:0]
 	for i := range attrs {
 		if index := c.byAttr[attrs[i].Name]; index != nil {
-			matched = index.appendMatches(matched, attrs[i].Value)
+			matched = index.AppendMatches(matched, attrs[i].Value)
 		}
 	}
 	*scratch = matched
 	for _, e := range matched {
-		sum.unless |= e.value.unless
+		sum.unless |= e.Value.unless
 		for n := 0; n < maxConditions && c.needing[n] != 0; n++ {
-			sum.when[n] |= e.value.when[n]
+			sum.when[n] |= e.Value.when[n]
 		}
 	}
 	holding = all &^ sum.unless
@@ -146,7 +148,7 @@ func (l *Limit) whyNot(attrs Attrs) LeftOut {
 
 func firstMatch(patterns []string, value string) string {
 	for _, text := range patterns {
-		if p, err := parsePattern(text); err == nil && p.matches(value) {
+		if p, err := parsePattern(text); err == nil && p.Matches(value) {
 			return text
 		}
 	}

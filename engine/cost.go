@@ -14,8 +14,6 @@ const (
 // for "not known yet".
 type Costs map[string]int64
 
-const maxCosts = 16
-
 func (c Costs) validate() error {
 	if len(c) > maxCosts {
 		return Errorf(ErrInvalid, "%d named costs are more than the limit of %d", len(c), maxCosts)
@@ -42,7 +40,7 @@ func (l Limit) Unit() string {
 }
 
 // Unit is [Limit.Unit] for a limit in force, and CountsCalls for any other. It takes no lock.
-func (e *Engine) Unit(limit string) string {
+func (e Host) Unit(limit string) string {
 	if p := e.plannerOf(limit); p != nil {
 		return p.meter.unit
 	}

@@ -2,13 +2,6 @@ package engine
 
 import "cmp"
 
-// Bounds on a request. Anything larger is refused with ErrInvalid.
-const (
-	MaxValueBytes = 1024 // an attribute value, an id, a note or a reason
-	MaxBatch      = 1000 // requests in one batch
-	maxAttrs      = 64
-)
-
 // Request asks a policy for room.
 type Request struct {
 	Policy string `json:"policy"`

@@ -13,13 +13,10 @@ type Use struct {
 	Tier int32
 }
 
-// MostRate bounds the answers of [SmallestRate].
-const MostRate = 1 << 60
-
-// SmallestRate returns the smallest cap at which a bucket with this window and
+// SmallestRate returns the smallest cap, up to most, at which a bucket with this window and
 // burst has room for all uses of one tier, or zero if the burst is too small for them.
-// A bucket's cap is also how fast it refills, so no single run shows this.
-func SmallestRate(n Numbers, uses []Use, tier int32) int64 {
+// most must be a power of two. A bucket's cap is also how fast it refills, so no single run shows this.
+func SmallestRate(n Numbers, uses []Use, tier int32, most int64) int64 {
 	charges := make([]bucketCharge, len(uses))
 	fits := func(rate int64) bool {
 		n.Cap = rate
@@ -27,7 +24,7 @@ func SmallestRate(n Numbers, uses []Use, tier int32) int64 {
 	}
 	enough := int64(1)
 	for ; !fits(enough); enough *= 2 {
-		if enough == MostRate {
+		if enough == most {
 			return 0
 		}
 	}
@@ -60,7 +57,7 @@ func bucketFits(m measures, uses []Use, tier int32, charges []bucketCharge) bool
 }
 
 // ChargedTo returns what [Engine.Charge] would add to a limit. It looks at no key or override.
-func (e *Engine) ChargedTo(limit string, req Request) (units int64) {
+func (e Host) ChargedTo(limit string, req Request) (units int64) {
 	c := e.begin()
 	defer c.end()
 	c.start()

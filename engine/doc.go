@@ -1,7 +1,7 @@
 // Package engine decides whether a request fits its policy's limits.
 //
 // An [Engine] keeps its state in memory and is told the time by a [Clock]. It
-// opens no files or sockets: package db makes it durable through a [Journal].
+// opens no files or sockets: package db makes it durable through a journal.
 //
 // # Deciding
 //
@@ -19,8 +19,9 @@
 // [Engine.Overrides] return pages of the state. [Fields] describes a limit's
 // fields to editors. Package admin has what an operator asks of a whole limiter.
 //
-// # Storing
+// # For the rest of sluice
 //
-// Only a store needs the rest. One with a file implements [Journal], and keeps
-// each [Snapshot]. One that nodes share runs a [Replica] over its keys.
+// A program that embeds a limiter needs nothing else. Stores, nodes and the
+// record of calls hold the engine as a [Host]. A store that nodes share runs a
+// [Replica]. Package persist has what an engine and its store exchange.
 package engine

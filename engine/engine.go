@@ -7,6 +7,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/sluice/sluice/engine/persist"
 )
 
 // Options configure an [Engine]. The zero value is an in-memory engine on the
@@ -23,7 +25,7 @@ type Options struct {
 	// MaxMemory bounds the bytes of all keys and ids, and defaults to 2 GiB. Near
 	// the bound, the limit or policy that has grown gets ErrFull and the others go on.
 	MaxMemory int64
-	Journal   Journal
+	Journal   persist.Journal
 	// Seed decides which part holds a key. A store draws one at random and keeps
 	// it with its snapshots; zero draws one for this engine.
 	Seed uint64
@@ -34,7 +36,7 @@ type Options struct {
 type Engine struct {
 	clock   Clock
 	wall    func() time.Time
-	journal Journal
+	journal persist.Journal
 	seed    uint64
 	// isReplica is set if the engine holds only a part of the state, and its
 	// owner says when trials end.
@@ -157,7 +159,7 @@ func (e *Engine) ready(ctx context.Context) error {
 }
 
 // wait returns once the journal is durable up to end. Zero is nothing to wait for.
-func (e *Engine) wait(ctx context.Context, end Position) error {
+func (e *Engine) wait(ctx context.Context, end persist.Position) error {
 	if end == 0 {
 		return nil
 	}

@@ -13,7 +13,7 @@ type Evidence struct {
 }
 
 // KeepEvidence makes the engine put an [Evidence] in the trace of each denial.
-func (e *Engine) KeepEvidence() { e.keepsEvidence.Store(true) }
+func (e Host) KeepEvidence() { e.keepsEvidence.Store(true) }
 
 // packTerms gives the part of the evidence that changes only with the limit.
 func (m *meter) packTerms(n Numbers, tier string) string {

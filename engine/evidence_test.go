@@ -18,7 +18,7 @@ func TestTheEvidenceOfADenialIsWhatPeekSaidJustBefore(t *testing.T) {
 	bucket.Per, bucket.Prefix = []string{"ip", "k"}, map[string]engine.PrefixLengths{"ip": {24, 56}}
 	quota.Shadow, quota.Cap = true, 2
 	e, clock := start(t, window, ring, bucket, quota, limit(engine.Slots, 7))
-	e.KeepEvidence()
+	e.Host().KeepEvidence()
 	_, err := e.Apply(t.Context(), engine.Update{Overrides: []engine.OverrideStack{
 		{Limit: "p.ring", Match: attrs("k=2"), At: e.Now(), Overrides: []engine.Override{{Block: true, For: engine.Minute, By: "ann", Reason: "abuse"}}},
 		{Limit: "p.bucket", Like: attrs("ip=10.0.0.0/8"), At: e.Now(), Overrides: []engine.Override{{Numbers: engine.Numbers{Burst: 4}}}},

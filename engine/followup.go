@@ -52,7 +52,7 @@ func (e *Engine) Renew(ctx context.Context, id string) (left Duration, err error
 
 // Holder returns the request that holds a lease: its policy, and the
 // attributes that the policy's limits need.
-func (e *Engine) Holder(ctx context.Context, id string) (req Request, err error) {
+func (e Host) Holder(ctx context.Context, id string) (req Request, err error) {
 	err = e.withReceipt(ctx, id, func(c *call, taken bool) error {
 		if !taken || !c.receipt.leased {
 			return noLease(id)

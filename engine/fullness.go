@@ -17,7 +17,7 @@ type Fullness struct {
 
 // Fullness counts the keys that are near their own cap, for each limit that has
 // caps. Decisions keep no such count: it visits every key, one shard at a time.
-func (e *Engine) Fullness(ctx context.Context) ([]Fullness, error) {
+func (e Host) Fullness(ctx context.Context) ([]Fullness, error) {
 	var all []Fullness
 	for _, l := range e.Limits() {
 		m, err := e.meter(l.Name)

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/engine/persist"
 	"github.com/sluice/sluice/internal/test/must"
 )
 
@@ -64,7 +65,7 @@ func denied(t testing.TB, e *engine.Engine, req engine.Request, code engine.Code
 }
 
 func sweep(e *engine.Engine) {
-	for part := range engine.Parts {
-		e.Sweep(part)
+	for part := range persist.Parts {
+		e.Host().Sweep(part)
 	}
 }

@@ -4,10 +4,9 @@ import (
 	"context"
 	"errors"
 	"slices"
-)
 
-// MaxParts bounds the parts of a [Joint].
-const MaxParts = 64
+	"github.com/sluice/sluice/engine/persist"
+)
 
 // Joint is a request with several sets of attributes, such as the descriptors of
 // a call from Envoy. It is charged for all of its parts or for none. It has no id,
@@ -59,7 +58,7 @@ func (j *Joint) validate() error {
 
 // TakeJoint is Take for a request in several parts. Each part gets the verdict of
 // its own limits, with their Rooms; see [Admits].
-func (e *Engine) TakeJoint(ctx context.Context, j Joint) ([]Decision, error) {
+func (e Host) TakeJoint(ctx context.Context, j Joint) ([]Decision, error) {
 	if err := e.ready(ctx); err != nil {
 		return nil, err
 	}
@@ -83,7 +82,7 @@ type jointCall struct {
 	parts  []partPlan
 }
 
-func (c *call) takeJoint(j *Joint) ([]Decision, Position, error) {
+func (c *call) takeJoint(j *Joint) ([]Decision, persist.Position, error) {
 	if err := j.validate(); err != nil {
 		return nil, 0, err
 	}
@@ -96,7 +95,7 @@ func (c *call) takeJoint(j *Joint) ([]Decision, Position, error) {
 	return decisions, end, err
 }
 
-func (c *jointCall) decide() (decisions []Decision, end Position, err error) {
+func (c *jointCall) decide() (decisions []Decision, end persist.Position, err error) {
 	if err := c.open(); err != nil {
 		return nil, 0, err
 	}

@@ -30,7 +30,7 @@ func spent(parts ...engine.Part) engine.Joint {
 // answers wants, for each part, "ok" or its code, and what remains.
 func answers(t *testing.T, e *engine.Engine, j engine.Joint, want string) {
 	t.Helper()
-	decisions, err := e.TakeJoint(t.Context(), j)
+	decisions, err := e.Host().TakeJoint(t.Context(), j)
 	must.Do(t, err)
 	var got []string
 	for _, d := range decisions {
@@ -85,7 +85,7 @@ func TestAPartWithoutCostOnlyChecks(t *testing.T) {
 	calls.Name, calls.Counts = "p.calls", engine.CountsCalls
 	e, _ := start(t, inTokens(engine.Quota, 10), calls)
 	answers(t, e, joint(part("k=a", 0)), "ok 2")
-	if keys := e.Counts().Keys; keys != 0 {
+	if keys := e.Host().Counts().Keys; keys != 0 {
 		t.Errorf("a check left %d keys", keys)
 	}
 	answers(t, e, spent(part("k=a", 4), part("k=a", 5)), "ok 1, ok 1")
@@ -156,7 +156,7 @@ func TestASentCapStandsInForTheLimits(t *testing.T) {
 		if u := page.Keys[0]; u.Used != 14 || u.Size != 20 {
 			t.Errorf("the key is shown as %+v", u)
 		}
-		_, err = e.TakeJoint(t.Context(), joint(part("k=a sent_cap=2 sent_per=hour", 1)))
+		_, err = e.Host().TakeJoint(t.Context(), joint(part("k=a sent_cap=2 sent_per=hour", 1)))
 		if err == nil || engine.AsError(err).Field != engine.SentPer {
 			t.Errorf("a limit that nothing can count gives %v", err)
 		}
@@ -187,11 +187,11 @@ func TestBadJointRequestsChargeNothing(t *testing.T) {
 		`missing attribute "k"`: joint(part("k=a", 1), part("j=a", 1)),
 		"p.slots holds slots":   joint(part("k=a", 1), part("k=a job=1", 1)),
 	} {
-		if _, err := e.TakeJoint(t.Context(), j); !errors.Is(err, engine.ErrInvalid) || !strings.Contains(err.Error(), cause) {
+		if _, err := e.Host().TakeJoint(t.Context(), j); !errors.Is(err, engine.ErrInvalid) || !strings.Contains(err.Error(), cause) {
 			t.Errorf("want %s, got %v", cause, err)
 		}
 	}
-	if keys := e.Counts().Keys; keys != 0 {
+	if keys := e.Host().Counts().Keys; keys != 0 {
 		t.Errorf("%d keys were charged", keys)
 	}
 }
@@ -210,7 +210,7 @@ func TestAJointRequestOfOnePartIsATake(t *testing.T) {
 		req.WithRooms = true
 		want, err := plain.Take(t.Context(), req)
 		must.Do(t, err)
-		got, err := joined.TakeJoint(t.Context(), joint(engine.Part{Attrs: req.Attrs, Cost: req.Cost}))
+		got, err := joined.Host().TakeJoint(t.Context(), joint(engine.Part{Attrs: req.Attrs, Cost: req.Cost}))
 		must.Do(t, err)
 		if !reflect.DeepEqual(got[0], want) {
 			t.Fatalf("got %+v\nwant %+v", got[0], want)
@@ -230,7 +230,7 @@ func TestConcurrentJointRequestsAreAtomic(t *testing.T) {
 		j.Parts[0], j.Parts[i%2] = j.Parts[i%2], j.Parts[0]
 		callers.Go(func() {
 			for range 200 {
-				if decisions, err := e.TakeJoint(t.Context(), j); err == nil && engine.Admits(decisions) {
+				if decisions, err := e.Host().TakeJoint(t.Context(), j); err == nil && engine.Admits(decisions) {
 					admitted.Add(1)
 				}
 			}

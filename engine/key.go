@@ -4,6 +4,8 @@ import (
 	"encoding/binary"
 
 	"github.com/zeebo/xxh3"
+
+	"github.com/sluice/sluice/engine/persist"
 )
 
 // A key is its values joined by zero bytes, then the length of each but the
@@ -55,6 +57,9 @@ func keyOf(attrs Attrs, names []string) string {
 	}
 	return string(appendKey(nil, values))
 }
+
+// shardCount leaves one part for the rules.
+const shardCount = persist.Parts - 1
 
 // place says where a key is kept. The seed keeps strangers from choosing keys
 // that all land in one place.

@@ -86,7 +86,7 @@ type LimitState struct {
 }
 
 // LimitStates returns the limits in force with their counts.
-func (e *Engine) LimitStates(ctx context.Context) ([]LimitState, error) {
+func (e Host) LimitStates(ctx context.Context) ([]LimitState, error) {
 	var all []LimitState
 	for _, l := range e.Limits() {
 		m, err := e.meter(l.Name)

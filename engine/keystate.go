@@ -3,6 +3,8 @@ package engine
 import (
 	"cmp"
 	"math/rand/v2"
+
+	"github.com/sluice/sluice/internal/pattern"
 )
 
 // keyState is one key of one meter, as it was last looked at under its shard's
@@ -32,7 +34,7 @@ type keyState struct {
 
 	scratch        []byte
 	scratchNumbers Numbers
-	patterns       []*indexed[int]
+	patterns       []*pattern.Entry[int]
 }
 
 // terms are the rules for one key at one time.

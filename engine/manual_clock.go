@@ -6,10 +6,9 @@ import (
 	"sync/atomic"
 )
 
-// An AlarmClock does not follow real time, and so has to wake waiting requests itself.
-type AlarmClock interface {
+// An alarmClock does not follow real time, and so has to wake waiting requests itself.
+type alarmClock interface {
 	Clock
-	// At has ring called when the clock moves to t or beyond.
 	At(t Time, ring func()) (stop func())
 }
 
@@ -53,7 +52,8 @@ func (c *ManualClock) moveTowards(goal Time) (ring func()) {
 	return ring
 }
 
-// At is for [AlarmClock]. Alarms for the same time ring in the order in which they were set.
+// At has ring called when the clock moves to t or beyond.
+// Alarms for the same time ring in the order in which they were set.
 func (c *ManualClock) At(t Time, ring func()) (stop func()) {
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -92,7 +92,7 @@ type Counts struct {
 }
 
 // LimitsWithKeys names the limits, removed ones too, that have any key as [Counts] counts them.
-func (e *Engine) LimitsWithKeys() (names []string) {
+func (e Host) LimitsWithKeys() (names []string) {
 	e.readRules(func(r *rules, _ Time) {
 		for _, m := range r.meters {
 			if m.keys() > 0 && !isCompanion(m.name) {
@@ -104,7 +104,7 @@ func (e *Engine) LimitsWithKeys() (names []string) {
 }
 
 // Counts returns the sizes of the state.
-func (e *Engine) Counts() (n Counts) {
+func (e Host) Counts() (n Counts) {
 	e.readRules(func(r *rules, _ Time) {
 		for _, m := range r.meters {
 			n.Keys += m.keys()
@@ -122,4 +122,4 @@ func (e *Engine) Counts() (n Counts) {
 }
 
 // Memory returns about how many bytes keys and ids take, and the bound on that.
-func (e *Engine) Memory() (used, most int64) { return e.memory.bytes.Load(), e.memory.maxBytes }
+func (e Host) Memory() (used, most int64) { return e.memory.bytes.Load(), e.memory.maxBytes }

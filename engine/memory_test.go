@@ -55,12 +55,12 @@ func TestWhatGrowsIsStoppedWithinTheBoundAndOthersGoOn(t *testing.T) {
 			for i := range 100 {
 				allowed(t, e, engine.Request{Policy: "other", Attrs: attrs("k=" + strconv.Itoa(i)), Cost: 1})
 			}
-			if states := must.Get(e.LimitStates(t.Context())); !states[0].Full || states[1].Full {
+			if states := must.Get(e.Host().LimitStates(t.Context())); !states[0].Full || states[1].Full {
 				t.Errorf("the states are %+v", states)
 			}
 			clock.Advance(engine.Hour)
 			sweep(e)
-			if used, _ := e.Memory(); used != 0 {
+			if used, _ := e.Host().Memory(); used != 0 {
 				t.Errorf("%d bytes are counted when nothing is left", used)
 			}
 			allowed(t, e, flood.request(0))

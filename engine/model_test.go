@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/engine/persist"
 	"github.com/sluice/sluice/internal/test/model"
 	"github.com/sluice/sluice/internal/test/testenv"
 )
@@ -15,25 +16,25 @@ import (
 type tape struct {
 	mu        sync.Mutex
 	data      []byte
-	snapshots []engine.Snapshot
+	snapshots []persist.Snapshot
 }
 
-func newTape() *tape { return &tape{snapshots: make([]engine.Snapshot, engine.Parts)} }
+func newTape() *tape { return &tape{snapshots: make([]persist.Snapshot, persist.Parts)} }
 
-func (j *tape) Append(record []byte) engine.Position {
+func (j *tape) Append(record []byte) persist.Position {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	j.data = append(j.data, record...)
-	return engine.Position(len(j.data))
+	return persist.Position(len(j.data))
 }
 
-func (j *tape) Wait(context.Context, engine.Position) error { return nil }
-func (j *tape) Err() error                                  { return nil }
+func (j *tape) Wait(context.Context, persist.Position) error { return nil }
+func (j *tape) Err() error                                   { return nil }
 
 func (j *tape) open(t testing.TB, clock engine.Clock) *engine.Engine {
 	e, err := engine.New(engine.Options{Clock: clock, Journal: j, Seed: 1})
 	if err == nil {
-		err = e.Restore(j.snapshots, []engine.Segment{{Data: j.data}})
+		err = e.Host().Restore(j.snapshots, []persist.Segment{{Data: j.data}})
 	}
 	if err != nil {
 		t.Fatal(err)
@@ -60,14 +61,14 @@ func TestAgreesWithTheModel(t *testing.T) {
 			Disturb: func(rng *rand.Rand) string {
 				switch rng.IntN(60) {
 				case 0:
-					for part := range engine.Parts {
-						e.Sweep(part)
+					for part := range persist.Parts {
+						e.Host().Sweep(part)
 					}
 					return "sweep"
 				case 1:
-					for part := range engine.Parts {
+					for part := range persist.Parts {
 						if rng.IntN(2) == 0 {
-							journal.snapshots[part] = e.Snapshot(part, nil)
+							journal.snapshots[part] = e.Host().Snapshot(part, nil)
 						}
 					}
 					return "snapshot half of the parts"
@@ -83,7 +84,7 @@ func TestAgreesWithTheModel(t *testing.T) {
 		}
 		clock.Advance(engine.Day)
 		sweep(e)
-		if used, _ := e.Memory(); used != 0 {
+		if used, _ := e.Host().Memory(); used != 0 {
 			t.Fatalf("seed %d: %d bytes are counted when nothing is left", seed, used)
 		}
 	}

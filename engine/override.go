@@ -3,6 +3,8 @@ package engine
 import (
 	"cmp"
 	"slices"
+
+	"github.com/sluice/sluice/internal/pattern"
 )
 
 // Override gives other numbers, a block or an exemption to the keys that match.
@@ -116,7 +118,7 @@ func (o Override) Outranks(added Override, l Limit) bool {
 		p, ourErr := parsePattern(ours[a.likes[i]].Value)
 		q, theirErr := parsePattern(theirs[a.likes[i]].Value)
 		if ourErr == nil && theirErr == nil {
-			order = narrowerFirst(p, q)
+			order = pattern.NarrowerFirst(p, q)
 		}
 	}
 	return order < 0 || order == 0 && o.For > 0 && added.For == 0

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/sluice/sluice/internal/codec"
+	"github.com/sluice/sluice/internal/pattern"
 )
 
 // An overrideSet holds the overrides of one limit. They go by its name alone,
@@ -22,7 +23,7 @@ type overrideGroup struct {
 	// names are sorted, and those of patterns end in likeMark.
 	names []string
 	// patterns is by name, and nil for an exact value. It counts the stacks that use each.
-	patterns []*patternIndex[int]
+	patterns []*pattern.Index[int]
 	// stacks is by shard, and then by the key that the match has under names.
 	stacks [shardCount]map[string]*stack
 	count  int
@@ -37,10 +38,10 @@ type boundGroup struct {
 }
 
 func newGroup(names []string) *overrideGroup {
-	g := &overrideGroup{names: names, patterns: make([]*patternIndex[int], len(names))}
+	g := &overrideGroup{names: names, patterns: make([]*pattern.Index[int], len(names))}
 	for i, name := range names {
 		if strings.HasSuffix(name, likeMark) {
-			g.patterns[i] = new(patternIndex[int])
+			g.patterns[i] = new(pattern.Index[int])
 		}
 	}
 	return g
@@ -52,10 +53,10 @@ func (g *overrideGroup) countPatterns(key string, sign int) {
 			continue
 		}
 		if p, err := parsePattern(text); err == nil {
-			e := g.patterns[i].entry(p)
-			e.value += sign
-			if e.value == 0 {
-				g.patterns[i].remove(e)
+			e := g.patterns[i].Entry(p)
+			e.Value += sign
+			if e.Value == 0 {
+				g.patterns[i].Remove(e)
 			}
 		}
 	}
@@ -215,11 +216,11 @@ func (k *keyState) findIn(g *boundGroup, match []string, likes []int) {
 	}
 	i, start := likes[0], len(k.patterns)
 	value := match[i]
-	k.patterns = g.patterns[i].appendMatches(k.patterns, value)
+	k.patterns = g.patterns[i].AppendMatches(k.patterns, value)
 	end := len(k.patterns)
-	slices.SortFunc(k.patterns[start:], func(a, b *indexed[int]) int { return narrowerFirst(a.pattern, b.pattern) })
+	slices.SortFunc(k.patterns[start:], func(a, b *pattern.Entry[int]) int { return pattern.NarrowerFirst(a.Pattern, b.Pattern) })
 	for next := start; next < end; next++ {
-		match[i] = k.patterns[next].text
+		match[i] = k.patterns[next].Text
 		k.findIn(g, match, likes[1:])
 	}
 	match[i] = value

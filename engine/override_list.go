@@ -142,15 +142,15 @@ func (g *overrideGroup) mayApply(key string, wanted Selector) bool {
 	}
 	for i, own := range keyAttrs(g.names, key) {
 		covers := func(value string) bool { return value == own.Value }
-		if index := g.patterns[i]; index != nil && index.byText[own.Value] != nil {
-			covers = index.byText[own.Value].matches
+		if index := g.patterns[i]; index != nil && index.Find(own.Value) != nil {
+			covers = index.Find(own.Value).Matches
 		}
 		name := strings.TrimSuffix(own.Name, likeMark)
 		if value := wanted.match.Get(name); value != "" && !covers(value) {
 			return false
 		}
 		for _, p := range wanted.like {
-			if p.name == name && !p.matches(own.Value) && !covers(p.text) {
+			if p.name == name && !p.Matches(own.Value) && !covers(p.Text) {
 				return false
 			}
 		}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/sluice/sluice/engine/persist"
 	"github.com/sluice/sluice/internal/codec"
 	"github.com/sluice/sluice/internal/test/must"
 )
@@ -13,10 +14,10 @@ import (
 // lastRecord is a journal that keeps only the size of its newest record.
 type lastRecord struct{ size int }
 
-func (j *lastRecord) Wait(context.Context, Position) error { return nil }
-func (j *lastRecord) Err() error                           { return nil }
+func (j *lastRecord) Wait(context.Context, persist.Position) error { return nil }
+func (j *lastRecord) Err() error                                   { return nil }
 
-func (j *lastRecord) Append(record []byte) Position {
+func (j *lastRecord) Append(record []byte) persist.Position {
 	j.size = len(record)
 	return 0
 }

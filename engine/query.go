@@ -1,7 +1,5 @@
 package engine
 
-import "cmp"
-
 // KeyOrder is an order of keys. Ties go by key.
 type KeyOrder string
 
@@ -11,12 +9,6 @@ const (
 	ByUsed     KeyOrder = "used"     // most used first
 	ByReset    KeyOrder = "reset"    // latest to run out first
 	ByKey      KeyOrder = "key"      // alphabetical
-)
-
-// Bounds on a page of keys, overrides, events or changes.
-const (
-	DefaultPage = 100
-	MaxPage     = 100_000
 )
 
 // KeyQuery asks for one page of a limit's live keys.
@@ -49,14 +41,6 @@ type KeyPage struct {
 	Followed *Usage `json:"followed,omitempty"`
 	// RankedAgo is the age of the scan behind the order and the total.
 	RankedAgo Duration `json:"ranked_ago_ms,omitempty"`
-}
-
-// PageSize checks the bounds of a query and returns its count, or the default.
-func PageSize(offset, count int) (int, error) {
-	if offset < 0 || offset > 1<<30 || count < 0 || count > MaxPage {
-		return 0, Errorf(ErrInvalid, "a page starts at 0 or later and has at most %d rows", MaxPage)
-	}
-	return cmp.Or(count, DefaultPage), nil
 }
 
 func pageOf[T any](all []T, offset, count int) []T {

@@ -6,9 +6,6 @@ import (
 	"github.com/sluice/sluice/internal/codec"
 )
 
-// IDLifetime is how long an admitted id without a lease is remembered.
-const IDLifetime = 10 * Minute
-
 // receipt is what is remembered of an admitted request that has an id.
 type receipt struct {
 	id     string

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"github.com/sluice/sluice/engine/persist"
 	"github.com/sluice/sluice/internal/codec"
 )
 
@@ -52,7 +53,7 @@ func eachEntry(data []byte, visit func(part int, e entry, start, end int)) error
 	for r := codec.NewReader(codec.View(data)); r.Left() > 0; {
 		start := len(data) - r.Left()
 		part, body := r.BareInt(), r.BareString()
-		if r.Bad() || part >= Parts || body == "" {
+		if r.Bad() || part >= persist.Parts || body == "" {
 			return errMalformed
 		}
 		visit(int(part), entry{op(body[0]), body[1:]}, start, len(data)-r.Left())

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sluice/sluice/engine/persist"
 	"github.com/sluice/sluice/internal/codec"
 )
 
@@ -19,15 +20,8 @@ import (
 // Reading methods of the engine are safe at any time. The owner must make
 // everything else happen one at a time.
 type Replica struct {
-	*Engine
+	Host
 	changes capture
-}
-
-// Cell is the unit that is loaded and stored: one key of one meter, or with
-// Meter zero the receipt of the id in Key.
-type Cell struct {
-	Meter int64
-	Key   string
 }
 
 // Meter identifies the usage of one limit name, kind, per and counts.
@@ -61,10 +55,10 @@ func (m Meter) Key(attrs Attrs) string { return keyOf(attrs, m.Limit.Per) }
 // capture is the journal of a replica.
 type capture struct{ log []byte }
 
-func (c *capture) Wait(context.Context, Position) error { return nil }
-func (c *capture) Err() error                           { return nil }
+func (c *capture) Wait(context.Context, persist.Position) error { return nil }
+func (c *capture) Err() error                                   { return nil }
 
-func (c *capture) Append(record []byte) Position {
+func (c *capture) Append(record []byte) persist.Position {
 	c.log = append(c.log, record...)
 	return 0
 }
@@ -78,16 +72,16 @@ func NewReplica(clock Clock, wall func() time.Time) *Replica {
 }
 
 // RequestCells appends the cells that a take of the request needs. There may be none.
-func (r *Replica) RequestCells(cells []Cell, req *Request) ([]Cell, error) {
+func (r *Replica) RequestCells(cells []persist.Cell, req *Request) ([]persist.Cell, error) {
 	return r.planCells(cells, req, false)
 }
 
 // ChargeCells is RequestCells for a Charge.
-func (r *Replica) ChargeCells(cells []Cell, req *Request) ([]Cell, error) {
+func (r *Replica) ChargeCells(cells []persist.Cell, req *Request) ([]persist.Cell, error) {
 	return r.planCells(cells, req, true)
 }
 
-func (r *Replica) planCells(cells []Cell, req *Request, charging bool) ([]Cell, error) {
+func (r *Replica) planCells(cells []persist.Cell, req *Request, charging bool) ([]persist.Cell, error) {
 	if err := req.validate(charging); err != nil {
 		return nil, err
 	}
@@ -105,7 +99,7 @@ func (r *Replica) planCells(cells []Cell, req *Request, charging bool) ([]Cell, 
 }
 
 // JointCells is RequestCells for a joint request.
-func (r *Replica) JointCells(cells []Cell, j *Joint) ([]Cell, error) {
+func (r *Replica) JointCells(cells []persist.Cell, j *Joint) ([]persist.Cell, error) {
 	if err := j.validate(); err != nil {
 		return nil, err
 	}
@@ -121,7 +115,7 @@ func (r *Replica) JointCells(cells []Cell, j *Joint) ([]Cell, error) {
 }
 
 // HeldCells appends the cells that a call about an id needs, once its receipt is loaded.
-func (r *Replica) HeldCells(cells []Cell, id string) []Cell {
+func (r *Replica) HeldCells(cells []persist.Cell, id string) []persist.Cell {
 	c := r.begin()
 	defer c.end()
 	c.start()
@@ -135,12 +129,12 @@ func (r *Replica) HeldCells(cells []Cell, id string) []Cell {
 }
 
 // appendCells appends the key's cell, and then those of its companions.
-func (k *keyState) appendCells(cells []Cell, withBan bool) []Cell {
+func (k *keyState) appendCells(cells []persist.Cell, withBan bool) []persist.Cell {
 	m, key := k.meter, strings.Clone(k.key)
-	cells = append(cells, Cell{m.id, key})
+	cells = append(cells, persist.Cell{Meter: m.id, Key: key})
 	for _, companion := range m.all() {
 		if companion != nil && (withBan || companion == m.warned) {
-			cells = append(cells, Cell{companion.id, key})
+			cells = append(cells, persist.Cell{Meter: companion.id, Key: key})
 		}
 	}
 	return cells
@@ -168,17 +162,17 @@ func (r *Replica) Taken(id string) bool {
 // Changes visits what calls have changed since it was last called. whole is
 // set when an entry replaces the cell's log. Its arguments are valid only
 // during the visit.
-func (r *Replica) Changes(visit func(cell Cell, entry []byte, whole bool)) {
+func (r *Replica) Changes(visit func(cell persist.Cell, entry []byte, whole bool)) {
 	log := r.changes.log
 	_ = eachEntry(log, func(_ int, e entry, start, end int) { // it was just written
 		in := codec.NewReader(e.fields)
-		visit(Cell{in.Int(tagMeter), in.String(tagKey)}, log[start:end], e.op == opPut || e.op == opReceipt)
+		visit(persist.Cell{Meter: in.Int(tagMeter), Key: in.String(tagKey)}, log[start:end], e.op == opPut || e.op == opReceipt)
 	})
 	r.changes.log = log[:0]
 }
 
 // Load applies the next part of a cell's log.
-func (r *Replica) Load(cell Cell, log []byte) (err error) {
+func (r *Replica) Load(cell persist.Cell, log []byte) (err error) {
 	l := loader{e: r.Engine, part: r.shardOf(cell.Key)}
 	r.inShard(l.part, func(*rules, Time) {
 		malformed := eachEntry(log, func(_ int, e entry, _, _ int) {
@@ -194,7 +188,7 @@ func (r *Replica) Load(cell Cell, log []byte) (err error) {
 }
 
 // Drop forgets a cell.
-func (r *Replica) Drop(cell Cell) {
+func (r *Replica) Drop(cell persist.Cell) {
 	at := placeOf(cell.Key, r.seed)
 	r.inShard(at.shard(), func(rules *rules, _ Time) {
 		if cell.Meter == 0 {
@@ -210,7 +204,7 @@ func (r *Replica) WakeWaiters() { r.wakeAll() }
 
 // Retract takes out the latest changes to a cell, given their log, if that is
 // quicker than loading the cell again. It reports whether it did.
-func (r *Replica) Retract(cell Cell, log []byte) (done bool) {
+func (r *Replica) Retract(cell persist.Cell, log []byte) (done bool) {
 	adds, others := 0, 0
 	err := eachEntry(log, func(_ int, e entry, _, _ int) {
 		if e.op == opAdd {
@@ -234,7 +228,7 @@ func (r *Replica) Retract(cell Cell, log []byte) (done bool) {
 }
 
 // lookAt runs f on a cell of usage, unless its meter is gone.
-func (r *Replica) lookAt(cell Cell, f func(*keyState)) {
+func (r *Replica) lookAt(cell persist.Cell, f func(*keyState)) {
 	m := r.rules.Load().byID[cell.Meter]
 	if m == nil {
 		return
@@ -256,7 +250,7 @@ func (r *Replica) sealedReceipt(id string) (sealed sealedReceipt, found bool) {
 }
 
 // Log appends the shortest log that gives the cell's present state.
-func (r *Replica) Log(buf []byte, cell Cell) []byte {
+func (r *Replica) Log(buf []byte, cell persist.Cell) []byte {
 	if cell.Meter == 0 {
 		if sealed, found := r.sealedReceipt(cell.Key); found {
 			buf = appendReceipt(buf, r.shardOf(cell.Key), cell.Key, sealed)
@@ -272,7 +266,7 @@ func (r *Replica) Log(buf []byte, cell Cell) []byte {
 
 // Lifetime returns a time within which the cell will have run out unless the
 // rules change, and whether it holds anything now.
-func (r *Replica) Lifetime(cell Cell) (longest Duration, live bool) {
+func (r *Replica) Lifetime(cell persist.Cell) (longest Duration, live bool) {
 	if cell.Meter == 0 {
 		_, live = r.sealedReceipt(cell.Key)
 		return r.receiptLifetime(cell.Key), live

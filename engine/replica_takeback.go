@@ -1,6 +1,10 @@
 package engine
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/sluice/sluice/engine/persist"
+)
 
 // Admission is what is needed to take a charge back.
 type Admission struct{ of admissions }
@@ -55,9 +59,9 @@ func (c *call) admission() *Admission {
 func (a *Admission) ID() string { return a.of.list[0].id }
 
 // Cells appends those of a charge that has no receipt.
-func (a *Admission) Cells(cells []Cell) []Cell {
+func (a *Admission) Cells(cells []persist.Cell) []persist.Cell {
 	for _, h := range a.of.holds {
-		cells = append(cells, Cell{h.meter, h.key})
+		cells = append(cells, persist.Cell{Meter: h.meter, Key: h.key})
 	}
 	return cells
 }

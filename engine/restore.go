@@ -6,6 +6,7 @@ import (
 	"runtime"
 	"sync"
 
+	"github.com/sluice/sluice/engine/persist"
 	"github.com/sluice/sluice/internal/codec"
 )
 
@@ -14,7 +15,7 @@ var errMalformed = errors.New("malformed record")
 // Restore loads stored state into a new engine that has no limits yet:
 // snapshots by part, then whatever the journal adds to each. It keeps no
 // reference to either.
-func (e *Engine) Restore(snapshots []Snapshot, journal []Segment) error {
+func (e Host) Restore(snapshots []persist.Snapshot, journal []persist.Segment) error {
 	entries, err := entriesByPart(snapshots, journal)
 	if err != nil {
 		return err
@@ -31,11 +32,11 @@ func (e *Engine) Restore(snapshots []Snapshot, journal []Segment) error {
 	return err
 }
 
-func entriesByPart(snapshots []Snapshot, journal []Segment) ([][]entry, error) {
-	if len(snapshots) != Parts {
-		return nil, fmt.Errorf("%d snapshots instead of %d", len(snapshots), Parts)
+func entriesByPart(snapshots []persist.Snapshot, journal []persist.Segment) ([][]entry, error) {
+	if len(snapshots) != persist.Parts {
+		return nil, fmt.Errorf("%d snapshots instead of %d", len(snapshots), persist.Parts)
 	}
-	entries := make([][]entry, Parts)
+	entries := make([][]entry, persist.Parts)
 	for i, s := range snapshots {
 		err := eachEntry(s.Data, func(part int, e entry, _, _ int) { entries[part] = append(entries[part], e) })
 		if err != nil {
@@ -44,7 +45,7 @@ func entriesByPart(snapshots []Snapshot, journal []Segment) ([][]entry, error) {
 	}
 	for _, segment := range journal {
 		err := eachEntry(segment.Data, func(part int, e entry, start, _ int) {
-			if segment.From+Position(start) >= snapshots[part].At {
+			if segment.From+persist.Position(start) >= snapshots[part].At {
 				entries[part] = append(entries[part], e)
 			}
 		})

@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/engine/persist"
 	"github.com/sluice/sluice/internal/test/must"
 )
 
@@ -23,27 +24,27 @@ func FuzzRestore(f *testing.F) {
 	must.Do(f, err)
 	f.Add(journal.data[len(rules):])
 	var snapshots []byte
-	for part := range engine.Parts {
-		snapshots = e.Snapshot(part, snapshots).Data
+	for part := range persist.Parts {
+		snapshots = e.Host().Snapshot(part, snapshots).Data
 	}
 	f.Add(snapshots)
 
 	f.Fuzz(func(t *testing.T, stored []byte) {
 		e, err := engine.New(engine.Options{Clock: clock, Seed: 1})
 		must.Do(t, err)
-		if e.Restore(make([]engine.Snapshot, engine.Parts), []engine.Segment{{Data: append([]byte(rules), stored...)}}) != nil {
+		if e.Host().Restore(make([]persist.Snapshot, persist.Parts), []persist.Segment{{Data: append([]byte(rules), stored...)}}) != nil {
 			return
 		}
 		_, _ = e.Peek(t.Context(), named("id", call("x", 2)))
 		_, _ = e.Take(t.Context(), call("x", 1))
 		_, _ = e.Renew(t.Context(), "id")
 		_, _ = e.Refund(t.Context(), "id")
-		_, _ = e.LimitStates(t.Context())
+		_, _ = e.Host().LimitStates(t.Context())
 		again := newTape()
-		for part := range engine.Parts {
-			again.snapshots[part] = e.Snapshot(part, nil)
+		for part := range persist.Parts {
+			again.snapshots[part] = e.Host().Snapshot(part, nil)
 		}
-		if got, want := again.open(t, clock).Counts(), e.Counts(); got != want {
+		if got, want := again.open(t, clock).Host().Counts(), e.Host().Counts(); got != want {
 			t.Errorf("what loaded does not survive a snapshot: %+v, want %+v", got, want)
 		}
 	})

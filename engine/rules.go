@@ -159,7 +159,7 @@ func (e *Engine) Limits() (limits []Limit) {
 }
 
 // Limit returns one limit, without its overrides.
-func (e *Engine) Limit(name string) (l Limit, err error) {
+func (e Host) Limit(name string) (l Limit, err error) {
 	e.readRules(func(r *rules, _ Time) {
 		var m *meter
 		m, err = r.meter(name)
@@ -171,10 +171,10 @@ func (e *Engine) Limit(name string) (l Limit, err error) {
 }
 
 // Source returns the [Update.Source] of the limits in force.
-func (e *Engine) Source() string { return e.rules.Load().source }
+func (e Host) Source() string { return e.rules.Load().source }
 
 // Key returns the attributes that make up a request's key under a limit.
-func (e *Engine) Key(limit string, attrs Attrs) Attrs {
+func (e Host) Key(limit string, attrs Attrs) Attrs {
 	if p := e.plannerOf(limit); p != nil {
 		return p.limit.Key(attrs)
 	}

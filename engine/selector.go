@@ -4,6 +4,8 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+
+	"github.com/sluice/sluice/internal/pattern"
 )
 
 // Keys are named by exact values, a Match, and by patterns, a Like. Inside the
@@ -16,7 +18,7 @@ func JoinLike(match, like Attrs) Attrs {
 	joined := slices.Clip(match)
 	for _, attr := range like {
 		if p, err := parsePattern(attr.Value); err == nil {
-			attr.Value = p.text
+			attr.Value = p.Text
 		}
 		joined = append(joined, Attr{attr.Name + likeMark, attr.Value})
 	}
@@ -45,7 +47,15 @@ type Selector struct {
 
 type namedPattern struct {
 	name string
-	*pattern
+	*pattern.Pattern
+}
+
+// parsePattern also refuses one that is too long or not UTF-8.
+func parsePattern(text string) (*pattern.Pattern, error) {
+	if err := CheckText("a pattern", text); err != nil {
+		return nil, err
+	}
+	return pattern.Parse(text)
 }
 
 // NewSelector fails if a pattern cannot match.
@@ -64,7 +74,7 @@ func NewSelector(match, like Attrs) (Selector, error) {
 // Selects reports whether attrs have all of the values, and match all of the patterns.
 func (s Selector) Selects(attrs Attrs) bool {
 	for _, p := range s.like {
-		if !p.matches(attrs.Get(p.name)) {
+		if !p.Matches(attrs.Get(p.name)) {
 			return false
 		}
 	}
@@ -74,7 +84,7 @@ func (s Selector) Selects(attrs Attrs) bool {
 func (s Selector) joined() Attrs {
 	var like Attrs
 	for _, p := range s.like {
-		like = append(like, Attr{p.name, p.text})
+		like = append(like, Attr{p.name, p.Text})
 	}
 	return JoinLike(s.match, like)
 }
@@ -111,8 +121,8 @@ func (l Limit) selector(match, like Attrs) (Selector, error) {
 	}
 	s, err := NewSelector(l.ByNetwork(match), like)
 	for _, p := range s.like {
-		if lengths, byNetwork := l.Prefix[p.name]; byNetwork && p.isNetwork() && p.network.Bits() > lengths.of(p.network) {
-			return s, fieldError("like", "%s cannot match, since %s counts %s by /%d networks", p.text, l.Name, p.name, lengths.of(p.network))
+		if lengths, byNetwork := l.Prefix[p.name]; byNetwork && p.IsNetwork() && p.Network.Bits() > lengths.of(p.Network) {
+			return s, fieldError("like", "%s cannot match, since %s counts %s by /%d networks", p.Text, l.Name, p.name, lengths.of(p.Network))
 		}
 	}
 	return s, err
@@ -130,7 +140,7 @@ func (p PrefixLengths) of(network netip.Prefix) int {
 
 // widen returns the network by which a value is counted, unless it is no address or too large a network.
 func (p PrefixLengths) widen(value string) (_ netip.Prefix, ok bool) {
-	network, ok := NetworkOf(value)
+	network, ok := pattern.NetworkOf(value)
 	if !ok || network.Bits() < p.of(network) {
 		return network, false
 	}

@@ -3,6 +3,8 @@ package engine
 import (
 	"context"
 	"slices"
+
+	"github.com/sluice/sluice/engine/persist"
 )
 
 // Settle states the real costs of an admitted request, and ends its leases. A
@@ -115,7 +117,7 @@ func (e *Engine) Charge(ctx context.Context, req Request) (out Recorded, err err
 	return out, nil
 }
 
-func (c *call) recordCharge(req *Request, out *Recorded) (Position, error) {
+func (c *call) recordCharge(req *Request, out *Recorded) (persist.Position, error) {
 	c.charging = true
 	var d Decision
 	end, err := c.take(req, &d)

@@ -1,10 +1,13 @@
 package engine
 
-import "github.com/sluice/sluice/internal/codec"
+import (
+	"github.com/sluice/sluice/engine/persist"
+	"github.com/sluice/sluice/internal/codec"
+)
 
 // Snapshot appends one part of the state to buf. It holds up only the calls
 // that need that part, and leaves out what has run out.
-func (e *Engine) Snapshot(part int, buf []byte) (s Snapshot) {
+func (e Host) Snapshot(part int, buf []byte) (s persist.Snapshot) {
 	e.Sweep(part)
 	take := func(r *rules, _ Time) {
 		if e.journal != nil {

@@ -10,7 +10,7 @@ const minSweepInserts = 16
 // Sweep drops one part's idle keys and ids, and rules that no longer matter.
 // It changes no decision and writes nothing. Adding keys sweeps too, so an
 // owner needs to call it only to get memory back when traffic stops.
-func (e *Engine) Sweep(part int) {
+func (e Host) Sweep(part int) {
 	if part == rulesPart {
 		e.pruneMeters()
 		return
@@ -74,11 +74,11 @@ func (e *Engine) makeRoom() bool {
 	if now.Sub(Time(last)) < Millisecond || !e.roomMadeAt.CompareAndSwap(last, int64(now)) {
 		return false
 	}
-	before := e.Counts()
+	before := e.Host().Counts()
 	var visited int64
 	for n := 0; visited < 2048 && n < shardCount; n++ {
 		visited += e.sweepUsage(int(e.sweepNext.Add(1) % shardCount))
 	}
-	after := e.Counts()
+	after := e.Host().Counts()
 	return after.Keys < before.Keys || after.IDs < before.IDs
 }

@@ -6,6 +6,8 @@ import (
 	"crypto/rand"
 	"errors"
 	"strings"
+
+	"github.com/sluice/sluice/engine/persist"
 )
 
 // Take charges the request to all of its policy's limits, or to none. With a
@@ -39,7 +41,7 @@ func (e *Engine) Batch(ctx context.Context, reqs []Request) ([]Result, error) {
 	c := e.begin()
 	defer c.end()
 	results := make([]Result, len(reqs))
-	var last Position
+	var last persist.Position
 	for i := range reqs {
 		end, err := c.take(&reqs[i], &results[i].Decision)
 		if err != nil {
@@ -53,16 +55,8 @@ func (e *Engine) Batch(ctx context.Context, reqs []Request) ([]Result, error) {
 	return results, nil
 }
 
-// CheckBatch refuses a batch that is too large.
-func CheckBatch(reqs []Request) error {
-	if len(reqs) > MaxBatch {
-		return Errorf(ErrInvalid, "a batch of %d requests is above the limit of %d", len(reqs), MaxBatch)
-	}
-	return nil
-}
-
 // take decides one request, and then does the sweeping that has come due.
-func (c *call) take(req *Request, d *Decision) (Position, error) {
+func (c *call) take(req *Request, d *Decision) (persist.Position, error) {
 	end, err := c.decide(req, d)
 	if err != nil && errors.Is(err, ErrFull) && c.e.makeRoom() {
 		*d = Decision{}
@@ -74,12 +68,12 @@ func (c *call) take(req *Request, d *Decision) (Position, error) {
 
 func (c *call) sweepWhatIsDue() {
 	for _, shard := range c.sweepDue {
-		c.e.Sweep(shard)
+		c.e.Host().Sweep(shard)
 	}
 	c.sweepDue = c.sweepDue[:0]
 }
 
-func (c *call) decide(req *Request, d *Decision) (end Position, err error) {
+func (c *call) decide(req *Request, d *Decision) (end persist.Position, err error) {
 	pol, repeated, err := c.open(req)
 	if err != nil {
 		return 0, err

@@ -119,7 +119,7 @@ func TestReleasedSlotsLeaveNothing(t *testing.T) {
 		_, err := e.Release(t.Context(), d.ID)
 		must.Do(t, err)
 	}
-	if got := e.Counts(); got != (engine.Counts{}) {
+	if got := e.Host().Counts(); got != (engine.Counts{}) {
 		t.Errorf("left behind: %+v", got)
 	}
 }
@@ -133,12 +133,12 @@ func TestIdleStateGoesAway(t *testing.T) {
 	must.Do(t, e.Override(t.Context(), engine.Override{Limit: "p.ring", Match: attrs("k=x"), Numbers: engine.Numbers{Window: engine.Second}, For: engine.Minute}))
 	allowed(t, e, call("x", 1))
 	sweep(e)
-	if got, want := e.Counts(), (engine.Counts{Keys: int64(len(limits)), IDs: 1, Overrides: 1}); got != want {
+	if got, want := e.Host().Counts(), (engine.Counts{Keys: int64(len(limits)), IDs: 1, Overrides: 1}); got != want {
 		t.Errorf("while live: %+v, want %+v", got, want)
 	}
 	clock.Advance(engine.Hour)
 	sweep(e)
-	if got := e.Counts(); got != (engine.Counts{}) {
+	if got := e.Host().Counts(); got != (engine.Counts{}) {
 		t.Errorf("left behind: %+v", got)
 	}
 }
@@ -149,7 +149,7 @@ func TestIdleKeysGoAwayWithoutASweeper(t *testing.T) {
 		allowed(t, e, call(strconv.Itoa(i), 1))
 		clock.Advance(60 * engine.Millisecond)
 	}
-	if keys := e.Counts().Keys; keys > 25_000 {
+	if keys := e.Host().Counts().Keys; keys > 25_000 {
 		t.Errorf("%d keys are held, of which 1,000 are live", keys)
 	}
 }

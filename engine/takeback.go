@@ -1,6 +1,10 @@
 package engine
 
-import "context"
+import (
+	"context"
+
+	"github.com/sluice/sluice/engine/persist"
+)
 
 // An error is not a charge. A request is admitted in memory before the journal
 // has stored it, and if the caller then gets an error, the charge is given back.
@@ -30,7 +34,7 @@ func (a *admissions) clear() {
 }
 
 // awaitJournal returns once the call's admissions are stored, or else takes them back.
-func (c *call) awaitJournal(ctx context.Context, end Position) error {
+func (c *call) awaitJournal(ctx context.Context, end persist.Position) error {
 	err := c.e.wait(ctx, end)
 	if err != nil {
 		c.takeBack(&c.unanswered)

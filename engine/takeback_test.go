@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/engine/persist"
 	"github.com/sluice/sluice/internal/test/must"
 )
 
@@ -16,7 +17,7 @@ type failingTape struct {
 	wait func() error
 }
 
-func (j *failingTape) Wait(context.Context, engine.Position) error {
+func (j *failingTape) Wait(context.Context, persist.Position) error {
 	wait := j.wait
 	if wait == nil {
 		return nil

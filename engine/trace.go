@@ -74,7 +74,7 @@ func (c *call) startedBans() (bans []StartedBan) {
 }
 
 // Wall tells the date that quotas go by.
-func (e *Engine) Wall() time.Time {
+func (e Host) Wall() time.Time {
 	if e.wall == nil {
 		return time.Unix(0, int64(e.Now()))
 	}

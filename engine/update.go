@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"context"
 	"strings"
+
+	"github.com/sluice/sluice/engine/persist"
 )
 
 // Update is a set of changes that take effect, and are stored, as one.
@@ -96,7 +98,7 @@ func (e *Engine) update(ctx context.Context, prepare func(), change func(*call) 
 		return err
 	}
 	c := e.begin()
-	var end Position
+	var end persist.Position
 	e.updating.Lock()
 	prepare()
 	e.exclusively(func(now Time) {
@@ -147,7 +149,7 @@ func (e *Engine) setNote(key string, value []byte) {
 }
 
 // Note returns what an [Update] stored under key, or nil. It must not be changed.
-func (e *Engine) Note(key string) (value []byte) {
+func (e Host) Note(key string) (value []byte) {
 	shard := e.shardOf(key)
 	e.inShard(shard, func(*rules, Time) { value = e.shards[shard].notes[key] })
 	return value

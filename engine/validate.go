@@ -7,18 +7,6 @@ import (
 	"strings"
 )
 
-// MaxPolicyLimits bounds the limits of one policy.
-const MaxPolicyLimits = 64
-
-// Bounds on a set of limits.
-const (
-	maxPer        = 8
-	maxNameBytes  = 128
-	maxConditions = 8      // attributes in one when or unless
-	maxPatterns   = 10_000 // for one attribute there
-	maxTiers      = 64
-)
-
 // Names are typed as arguments and shown in terminals and headers, so they
 // hold no spaces, dots, equals signs or control characters.
 var validName = regexp.MustCompile(`^[\pL\pN_][\pL\pM\pN_:/@+-]*$`)

@@ -6,6 +6,9 @@ import (
 	"errors"
 	"strings"
 	"sync"
+
+	"github.com/sluice/sluice/engine/persist"
+	"github.com/sluice/sluice/internal/nudge"
 )
 
 // A request that may wait is tried like any other. If it does not fit, it takes
@@ -52,7 +55,7 @@ type Waiter struct {
 type answer struct {
 	decision  Decision
 	err       error
-	end       Position
+	end       persist.Position
 	admission *Admission
 }
 
@@ -105,10 +108,10 @@ func (e *Engine) takeWaiting(ctx context.Context, req *Request) (Decision, error
 	return Decision{}, err
 }
 
-// Simulate is Take for an engine without a journal whose clock is an [AlarmClock].
+// Simulate is Take for an engine without a journal whose clock is a [ManualClock].
 // It never blocks. A request that waits is answered later, from within the
 // call or the alarm that ends its wait.
-func (e *Engine) Simulate(req Request, answered func(Decision, error)) {
+func (e Host) Simulate(req Request, answered func(Decision, error)) {
 	w := e.newWaiter(&req)
 	w.answered = answered
 	e.arrive(w)
@@ -175,14 +178,7 @@ func (e *Engine) conclude(w *Waiter, a answer) {
 	if w.answered != nil {
 		w.answered(a.decision, a.err)
 	} else {
-		w.signal()
-	}
-}
-
-func (w *Waiter) signal() {
-	select {
-	case w.turn <- struct{}{}:
-	default:
+		nudge.Send(w.turn)
 	}
 }
 

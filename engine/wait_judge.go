@@ -7,9 +7,6 @@ import (
 	"slices"
 )
 
-// DefaultQueue is how many requests may wait for one key of a limit without a Queue.
-const DefaultQueue = 100
-
 // outlook is what a request that was denied can expect from waiting.
 type outlook struct {
 	// full are the steps that it would wait for.

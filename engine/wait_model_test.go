@@ -45,7 +45,7 @@ func checkWaiting(t *testing.T, r *rand.Rand) {
 	ask := func(req *engine.Request) {
 		waiting = append(waiting, req)
 		deadline := e.Now().Add(req.Wait)
-		e.Simulate(*req, func(d engine.Decision, err error) {
+		e.Host().Simulate(*req, func(d engine.Decision, err error) {
 			must.Do(t, err)
 			place := slices.Index(waiting, req)
 			alike := func(earlier *engine.Request) bool {

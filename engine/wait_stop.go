@@ -10,11 +10,11 @@ import (
 )
 
 // ErrWaitStopped ends the wait of a request, uncharged, when its limiter stops or
-// hands its database over. If it has an id and comes again within [PlaceKeptFor], it keeps its place.
+// hands its database over. If it has an id and comes again within 3 seconds, it keeps its place.
 var ErrWaitStopped error = &Error{Fault: ErrUnavailable, Field: "wait_ms", Message: "sluice is stopping, so the request cannot wait; it was not charged"}
 
-// PlaceKeptFor is how long the room that a stopped request waited for is kept for it.
-const PlaceKeptFor = 3 * Second
+// placeKeptFor is how long the room that a stopped request waited for is kept for it.
+const placeKeptFor = 3 * Second
 
 // placesNote holds those places for the next engine on the same store.
 const placesNote = "engine/places"
@@ -36,7 +36,7 @@ func (e *Engine) StopWaiting() {
 // keepPlaces gives a stopped waiter's places to an absent one.
 func (e *Engine) keepPlaces(w *Waiter) {
 	e.withPlaces(w, func(c *call) {
-		absent := &Waiter{request: w.request, arrival: w.arrival, since: w.since, until: c.now.Add(PlaceKeptFor), absent: true}
+		absent := &Waiter{request: w.request, arrival: w.arrival, since: w.since, until: c.now.Add(placeKeptFor), absent: true}
 		for _, p := range w.places {
 			e.placeAbsent(absent, p.line.name.meter, p.line.name.key, p.units)
 		}
@@ -89,7 +89,7 @@ func (e *Engine) encodePlaces() (buf []byte) {
 	for _, w := range slices.SortedFunc(maps.Keys(places), func(a, b *Waiter) int { return cmp.Compare(a.arrival, b.arrival) }) {
 		until := w.until
 		if !w.absent { // it is being answered at this moment
-			until = e.Now().Add(PlaceKeptFor)
+			until = e.Now().Add(placeKeptFor)
 		}
 		var start int
 		buf, start = codec.Begin(buf, 1)

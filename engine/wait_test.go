@@ -33,7 +33,7 @@ func watch(t *testing.T, e *engine.Engine) *waiters {
 
 func (w *waiters) ask(id string, req engine.Request, wait engine.Duration) {
 	req.ID, req.Wait = id, wait
-	w.e.Simulate(req, func(d engine.Decision, err error) {
+	w.e.Host().Simulate(req, func(d engine.Decision, err error) {
 		w.answers[id] = d
 		switch {
 		case err != nil:
@@ -84,7 +84,7 @@ func TestEveryKindAdmitsItsWaitersInOrderAsTimePasses(t *testing.T) {
 			sweep(e)
 			clock.Advance(engine.Day)
 			sweep(e)
-			if used, _ := e.Memory(); used != 0 {
+			if used, _ := e.Host().Memory(); used != 0 {
 				t.Errorf("%d bytes are still counted", used)
 			}
 		})
@@ -330,7 +330,7 @@ func TestManyGoroutinesWaitOnTheRealClock(t *testing.T) {
 		})
 	}
 	all.Wait()
-	states, _ := e.LimitStates(t.Context())
+	states, _ := e.Host().LimitStates(t.Context())
 	for _, s := range states {
 		if s.Waiting != 0 || s.InFlight != 0 {
 			t.Errorf("%+v", s)

@@ -5,6 +5,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/sluice/sluice/internal/nudge"
 )
 
 // waitlist holds every waiter by the time at which it is to be tried again. One
@@ -81,7 +83,7 @@ func (e *Engine) serveWaiters() {
 		case w.absent:
 			e.dismiss(w, nil)
 		case e.isReplica:
-			w.signal()
+			nudge.Send(w.turn)
 		default:
 			e.try(w)
 		}
@@ -130,7 +132,7 @@ func (e *Engine) setAlarm(at Time) {
 		l.mu.Unlock()
 		e.serveWaiters()
 	}
-	if clock, ok := e.clock.(AlarmClock); ok {
+	if clock, ok := e.clock.(alarmClock); ok {
 		set.stop = clock.At(at, ring)
 	} else {
 		timer := time.AfterFunc(time.Duration(at.Sub(e.Now())), ring)

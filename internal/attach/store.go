@@ -62,7 +62,7 @@ func (o Options) openFile(context.Context) (node.Store, node.Policies, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	policies, err := node.OwnFile(d.Engine(), node.FileChoice{
+	policies, err := node.OwnFile(d.Engine().Host(), node.FileChoice{
 		Path: o.Policies, Database: o.DB, Implied: o.PoliciesImplied, Adopt: o.Adopt, ByEdit: o.Replaces, Scratch: o.ReadOnly,
 		Warn: func(message string) { o.warn("%s", message) },
 	})

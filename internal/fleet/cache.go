@@ -6,13 +6,14 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/engine/persist"
 	"github.com/sluice/sluice/internal/format1"
 )
 
 // cached is what this node last saw of one cell. An unknown cell is taken not
 // to exist; if it does, the swap says so. All of it belongs to Store.mu.
 type cached struct {
-	engine.Cell
+	persist.Cell
 	name string
 	log  log
 	// loadedFor is the Store.generation under which the replica got the log.
@@ -43,7 +44,7 @@ type cached struct {
 
 // cell returns the cache's entry for a cell under the given name, or nil while
 // it is in use under another.
-func (s *Store) cell(id engine.Cell, t tag) (*cached, error) {
+func (s *Store) cell(id persist.Cell, t tag) (*cached, error) {
 	c := s.cells[id]
 	if c == nil {
 		id.Key = strings.Clone(id.Key)
@@ -95,7 +96,7 @@ func (s *Store) load(c *cached, l log) error {
 	return nil
 }
 
-func (s *Store) loadPayload(cell engine.Cell, payload []byte) (err error) {
+func (s *Store) loadPayload(cell persist.Cell, payload []byte) (err error) {
 	if format1.IsOld(payload) {
 		payload, err = s.layout.converter.Log(payload)
 	}

@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/engine/persist"
 )
 
 // take is a request on its way through the store.
@@ -30,7 +31,7 @@ func (s *Store) prepare(ctx context.Context, t *take, req *engine.Request) {
 		if err := s.needRequest(&t.task, req, t.charging); err != nil || t.claim == (claim{}) {
 			return err
 		}
-		return s.need(&t.task, engine.Cell{Meter: fenceCell, Key: req.ID})
+		return s.need(&t.task, persist.Cell{Meter: fenceCell, Key: req.ID})
 	}
 	t.run = func(*task) {
 		t.void = t.claim != (claim{}) && (t.claim.home != t.tag || s.fenced(req.ID, t.claim))
@@ -78,7 +79,7 @@ func (s *Store) allowOnlyRules(t *task, needsNoCell bool) {
 // needReceipt names an id's receipt and, as far as the cache knows them, the
 // keys that it was charged to. If the receipt is stale, the next round knows better.
 func (s *Store) needReceipt(t *task, id string) error {
-	if err := s.need(t, engine.Cell{Key: id}); err != nil || t.blocked {
+	if err := s.need(t, persist.Cell{Key: id}); err != nil || t.blocked {
 		return err
 	}
 	// Another node may have charged a limit that this one has yet to hear of.
@@ -89,14 +90,14 @@ func (s *Store) needReceipt(t *task, id string) error {
 	s.ids = s.replica.HeldCells(s.ids[:0], id)
 	for _, held := range s.ids {
 		if s.layout.tagOf(held) != t.tag { // the policy has been placed anew, so none of this use is left
-			s.replica.Drop(engine.Cell{Key: id})
+			s.replica.Drop(persist.Cell{Key: id})
 			return nil
 		}
 	}
 	return s.needAll(t, s.ids)
 }
 
-func (s *Store) needAll(t *task, ids []engine.Cell) error {
+func (s *Store) needAll(t *task, ids []persist.Cell) error {
 	for _, id := range ids {
 		if err := s.need(t, id); err != nil {
 			return err

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/engine/persist"
 )
 
 // On a cluster a receipt lives in its request's hash slot, so that both are
@@ -32,7 +33,7 @@ func decodeClaim(value []byte) (c claim) {
 func (s *Store) withHome(ctx context.Context, id string, p purpose, f func(c *cached, held claim)) error {
 	t := &task{
 		ctx: ctx, maintains: p == toMaintain,
-		needs: func(t *task) error { return s.need(t, engine.Cell{Meter: homeCell, Key: id}) },
+		needs: func(t *task) error { return s.need(t, persist.Cell{Meter: homeCell, Key: id}) },
 		run:   func(t *task) { f(t.cells[0], decodeClaim(t.cells[0].value())) },
 	}
 	s.do(t)
@@ -100,7 +101,7 @@ func (s *Store) claim(t *take) {
 func (s *Store) requireFree(ctx context.Context, id string, home tag, fence engine.Time) error {
 	t := &task{ctx: ctx, tag: home}
 	t.needs = func(t *task) error {
-		if err := s.need(t, engine.Cell{Meter: fenceCell, Key: id}); err != nil {
+		if err := s.need(t, persist.Cell{Meter: fenceCell, Key: id}); err != nil {
 			return err
 		}
 		return s.needReceipt(t, id)
@@ -127,5 +128,5 @@ func (s *Store) checkElsewhere(ctx context.Context, id string, own tag) error {
 
 // fenced is for a task that has the id's fence among its cells.
 func (s *Store) fenced(id string, c claim) bool {
-	return decodeClaim(s.cells[engine.Cell{Meter: fenceCell, Key: id}].value()).number >= c.number
+	return decodeClaim(s.cells[persist.Cell{Meter: fenceCell, Key: id}].value()).number >= c.number
 }

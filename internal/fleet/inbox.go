@@ -1,6 +1,10 @@
 package fleet
 
-import "sync"
+import (
+	"sync"
+
+	"github.com/sluice/sluice/internal/nudge"
+)
 
 // inbox has a lock of its own, so that callers never wait for a round to be decided.
 type inbox struct {
@@ -21,12 +25,7 @@ func (in *inbox) put(tasks []*task) bool {
 	return !in.closed
 }
 
-func (in *inbox) signal() {
-	select {
-	case in.wake <- struct{}{}:
-	default:
-	}
-}
+func (in *inbox) signal() { nudge.Send(in.wake) }
 
 // moveTo appends the new tasks to a queue.
 func (in *inbox) moveTo(queue []*task) (_ []*task, closed bool) {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/engine/persist"
 	"github.com/sluice/sluice/internal/node"
 )
 
@@ -16,7 +17,7 @@ func (s *Store) currentLayout() *layout {
 }
 
 // eachCell visits, a page at a time, the cells in the store that some meters have in a scope.
-func (s *Store) eachCell(ctx context.Context, scope engine.Scope, meters []int64, visit func([]engine.Cell) error) error {
+func (s *Store) eachCell(ctx context.Context, scope engine.Scope, meters []int64, visit func([]persist.Cell) error) error {
 	if key, is := scope.OnlyKey(); is {
 		return visit(cellsOf(key, meters))
 	}
@@ -26,7 +27,7 @@ func (s *Store) eachCell(ctx context.Context, scope engine.Scope, meters []int64
 	}
 	l := s.currentLayout()
 	return s.scan(ctx, pattern, func(names []string) error {
-		var cells []engine.Cell
+		var cells []persist.Cell
 		for _, name := range names {
 			if cell, ok := l.usageCell(name); ok && slices.Contains(meters, cell.Meter) && scope.Has(cell.Key) {
 				cells = append(cells, cell)
@@ -36,21 +37,21 @@ func (s *Store) eachCell(ctx context.Context, scope engine.Scope, meters []int64
 	})
 }
 
-func cellsOf(key string, meters []int64) []engine.Cell {
-	cells := make([]engine.Cell, len(meters))
+func cellsOf(key string, meters []int64) []persist.Cell {
+	cells := make([]persist.Cell, len(meters))
 	for i, id := range meters {
-		cells[i] = engine.Cell{Meter: id, Key: key}
+		cells[i] = persist.Cell{Meter: id, Key: key}
 	}
 	return cells
 }
 
 // visit runs a task on each list of cells, which share a hash slot, or with a
 // nil run just reads them. It passes over cells whose meter is gone.
-func (s *Store) visit(ctx context.Context, lists [][]engine.Cell, run func(i int, cells []*cached)) error {
+func (s *Store) visit(ctx context.Context, lists [][]persist.Cell, run func(i int, cells []*cached)) error {
 	tasks := make([]*task, len(lists))
 	for i, cells := range lists {
 		tasks[i] = &task{ctx: ctx, maintains: true, needs: func(t *task) error {
-			s.ids = slices.DeleteFunc(append(s.ids[:0], cells...), func(c engine.Cell) bool { return s.layout.meters[c.Meter] == nil })
+			s.ids = slices.DeleteFunc(append(s.ids[:0], cells...), func(c persist.Cell) bool { return s.layout.meters[c.Meter] == nil })
 			return s.needAll(t, s.ids)
 		}}
 		if run != nil {
@@ -66,15 +67,15 @@ func (s *Store) visit(ctx context.Context, lists [][]engine.Cell, run func(i int
 	return nil
 }
 
-func oneByOne(cells []engine.Cell) [][]engine.Cell { return slices.Collect(slices.Chunk(cells, 1)) }
+func oneByOne(cells []persist.Cell) [][]persist.Cell { return slices.Collect(slices.Chunk(cells, 1)) }
 
 // read brings cells up to date in the cache.
-func (s *Store) read(ctx context.Context, cells []engine.Cell) error {
+func (s *Store) read(ctx context.Context, cells []persist.Cell) error {
 	return s.visit(ctx, oneByOne(cells), nil)
 }
 
 // count returns for how many lists of cells run has reported true.
-func (s *Store) count(ctx context.Context, lists [][]engine.Cell, run func([]*cached) bool) (int, error) {
+func (s *Store) count(ctx context.Context, lists [][]persist.Cell, run func([]*cached) bool) (int, error) {
 	counts := make([]bool, len(lists))
 	err := s.visit(ctx, lists, func(i int, cells []*cached) { counts[i] = run(cells) })
 	return len(slices.DeleteFunc(counts, func(is bool) bool { return !is })), err
@@ -86,7 +87,7 @@ func (s *Store) isLive(c *cached) bool {
 }
 
 func (s *Store) countLive(ctx context.Context, m *meter) (live int, err error) {
-	err = s.eachCell(ctx, engine.Scope{Meter: m.Meter}, []int64{m.ID}, func(cells []engine.Cell) error {
+	err = s.eachCell(ctx, engine.Scope{Meter: m.Meter}, []int64{m.ID}, func(cells []persist.Cell) error {
 		n, err := s.count(ctx, oneByOne(cells), func(one []*cached) bool { return s.isLive(one[0]) })
 		live += n
 		return err
@@ -104,8 +105,8 @@ func (s *Store) reset(ctx context.Context, r engine.Reset) (keys int, err error)
 	if err != nil {
 		return 0, err
 	}
-	err = s.eachCell(ctx, scope, m.withCompanions, func(found []engine.Cell) error {
-		lists := make([][]engine.Cell, len(found))
+	err = s.eachCell(ctx, scope, m.withCompanions, func(found []persist.Cell) error {
+		lists := make([][]persist.Cell, len(found))
 		for i, cell := range found { // a key that is found twice counts once, since it is clear by then
 			lists[i] = cellsOf(cell.Key, m.withCompanions)
 		}

@@ -7,6 +7,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/engine/persist"
 	"github.com/sluice/sluice/internal/format1"
 )
 
@@ -95,7 +96,7 @@ func labelOf(m engine.Meter) string {
 }
 
 // tagOf returns the tag of a cell of usage. It is the same for all keys of one request.
-func (l *layout) tagOf(cell engine.Cell) tag {
+func (l *layout) tagOf(cell persist.Cell) tag {
 	m := l.meters[cell.Meter]
 	if !l.cluster || m == nil {
 		return noTag
@@ -119,12 +120,12 @@ func (m *meter) tagOf(key engine.Attrs) tag {
 }
 
 // isUnder reports whether a cell of usage still has a meter, and that tag.
-func (l *layout) isUnder(cell engine.Cell, t tag) bool {
+func (l *layout) isUnder(cell persist.Cell, t tag) bool {
 	return l.meters[cell.Meter] != nil && l.tagOf(cell) == t
 }
 
 // name returns a cell's key in the store. Only an id's cells need to be told their tag.
-func (l *layout) name(cell engine.Cell, t tag) string {
+func (l *layout) name(cell persist.Cell, t tag) string {
 	switch cell.Meter {
 	case 0:
 		return l.prefix + "id:" + string(t) + cell.Key
@@ -140,11 +141,11 @@ func (l *layout) name(cell engine.Cell, t tag) string {
 }
 
 // usageCell returns the cell of usage that a key in the store is, if it is one.
-func (l *layout) usageCell(name string) (engine.Cell, bool) {
+func (l *layout) usageCell(name string) (persist.Cell, bool) {
 	_, rest, _ := strings.Cut(name, "}")
 	id, _, _ := strings.Cut(rest, ".")
 	_, key, _ := strings.Cut(rest, ":")
 	meterID, _ := strconv.ParseInt(id, 10, 64)
-	cell := engine.Cell{Meter: meterID, Key: key}
+	cell := persist.Cell{Meter: meterID, Key: key}
 	return cell, meterID > 0 && l.name(cell, "") == name
 }

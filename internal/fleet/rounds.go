@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/engine/persist"
 )
 
 // Calls that wait are decided together on the cache and sent in one round
@@ -98,7 +99,7 @@ func fail(tasks []*task, err error) {
 }
 
 // need adds a cell to a task's.
-func (s *Store) need(t *task, id engine.Cell) error {
+func (s *Store) need(t *task, id persist.Cell) error {
 	c, err := s.cell(id, t.tag)
 	if c == nil {
 		t.blocked = true
@@ -251,7 +252,7 @@ func (g *group) absorb(other *group) {
 // collect notes what a task has changed in the replica.
 func (s *Store) collect(g *group, t *task) {
 	changed := false
-	s.replica.Changes(func(id engine.Cell, entry []byte, whole bool) {
+	s.replica.Changes(func(id persist.Cell, entry []byte, whole bool) {
 		c := s.cells[id]
 		if c == nil { // the receipt of an id that the engine made up
 			c, _ = s.cell(id, t.tag)

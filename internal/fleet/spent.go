@@ -8,6 +8,7 @@ import (
 	"github.com/valkey-io/valkey-go"
 
 	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/engine/persist"
 )
 
 // sweepGrace is how long a key stays after its use must have run out. It covers
@@ -89,7 +90,7 @@ func (s *Store) isSpent(l *layout, k sweptKey, longestID engine.Duration) (spent
 			return k.idle > withGrace(longestID), nil
 		}
 		hash, id, _ := strings.Cut(rest, "}")
-		return false, &inspection{task: task{tag: tag(hash + "}")}, cell: engine.Cell{Key: id}}
+		return false, &inspection{task: task{tag: tag(hash + "}")}, cell: persist.Cell{Key: id}}
 	case "use":
 		cell, hasMeter := l.usageCell(k.name)
 		if !hasMeter { // a meter is dropped, or placed anew, only once none of its use is left
@@ -107,7 +108,7 @@ func (s *Store) isSpent(l *layout, k sweptKey, longestID engine.Duration) (spent
 // inspection loads a cell, and deletes it if it has run out.
 type inspection struct {
 	task
-	cell    engine.Cell
+	cell    persist.Cell
 	deletes bool
 }
 

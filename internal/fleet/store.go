@@ -18,6 +18,7 @@ import (
 
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/engine/admin"
+	"github.com/sluice/sluice/engine/persist"
 	"github.com/sluice/sluice/internal/latency"
 )
 
@@ -71,7 +72,7 @@ type Store struct {
 	// mu guards the cache, the queue, and all changes to the replica.
 	mu     sync.Mutex
 	queue  []*task
-	cells  map[engine.Cell]*cached
+	cells  map[persist.Cell]*cached
 	layout *layout
 	// generation counts changes of the rules, and round the attempts to send.
 	generation, round int
@@ -79,7 +80,7 @@ type Store struct {
 	// rulesReadAt is a time at which the store had no later rules than this node.
 	rulesReadAt time.Time
 	cacheUse    cacheUse
-	ids         []engine.Cell
+	ids         []persist.Cell
 	scratch     []byte
 	takeBacks   []*takeBack
 
@@ -110,7 +111,7 @@ func Open(ctx context.Context, address string, opts Options) (*Store, error) {
 	}
 	s := &Store{
 		conn: c, log: cmp.Or(opts.Log, slog.New(slog.DiscardHandler)),
-		cells: map[engine.Cell]*cached{}, inbox: inbox{wake: make(chan struct{}, 1)},
+		cells: map[persist.Cell]*cached{}, inbox: inbox{wake: make(chan struct{}, 1)},
 	}
 	if opts.Clock == nil {
 		s.replica = engine.NewReplica(&s.clock, s.clock.wall)
@@ -157,7 +158,7 @@ func (s *Store) IsCluster() bool { return s.cluster }
 func (s *Store) IsShared() bool { return true }
 
 // Rules returns the engine that mirrors the limits, overrides and notes. It is only for reading them.
-func (s *Store) Rules() *engine.Engine { return s.replica.Engine }
+func (s *Store) Rules() engine.Host { return s.replica.Host }
 
 // Memory returns what the cache's keys take in the engine. The store has its own bound.
 func (s *Store) Memory() (used, most int64) {

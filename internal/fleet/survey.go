@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/engine/persist"
 )
 
 // A survey scans the names of all keys to count them. It reads into the cache
@@ -122,7 +123,7 @@ func (s *Store) survey(ctx context.Context, onlyIfSmall bool) error {
 		if onlyIfSmall && large() {
 			return errLarge
 		}
-		var cells []engine.Cell
+		var cells []persist.Cell
 		for _, name := range names {
 			if strings.HasPrefix(name, s.prefix+"id:") {
 				result.ids++
@@ -138,7 +139,7 @@ func (s *Store) survey(ctx context.Context, onlyIfSmall bool) error {
 		return s.read(ctx, cells)
 	})
 	if err == nil {
-		err = s.rereadMissed(ctx, result.round, func(c engine.Cell) bool { return !result.unread[c.Meter] })
+		err = s.rereadMissed(ctx, result.round, func(c persist.Cell) bool { return !result.unread[c.Meter] })
 	}
 	if err != nil {
 		return err
@@ -154,8 +155,8 @@ func (s *Store) survey(ctx context.Context, onlyIfSmall bool) error {
 
 // rereadMissed reads the cached keys that a scan since a round should have
 // read and did not, which are probably gone.
-func (s *Store) rereadMissed(ctx context.Context, round int, scanned func(engine.Cell) bool) error {
-	var cells []engine.Cell
+func (s *Store) rereadMissed(ctx context.Context, round int, scanned func(persist.Cell) bool) error {
+	var cells []persist.Cell
 	s.mu.Lock()
 	for id, c := range s.cells {
 		if id.Meter > 0 && len(c.log) > 0 && c.usedIn < round && scanned(id) {
@@ -169,7 +170,7 @@ func (s *Store) rereadMissed(ctx context.Context, round int, scanned func(engine
 // readScope brings every key in a scope up to date in the cache, with its strikes and bans.
 func (s *Store) readScope(ctx context.Context, m *meter, scope engine.Scope) error {
 	round := s.comingRound()
-	err := s.eachCell(ctx, scope, m.withCompanions, func(cells []engine.Cell) error {
+	err := s.eachCell(ctx, scope, m.withCompanions, func(cells []persist.Cell) error {
 		if err := s.read(ctx, cells); err != nil {
 			return err
 		}
@@ -178,7 +179,7 @@ func (s *Store) readScope(ctx context.Context, m *meter, scope engine.Scope) err
 	if _, single := scope.OnlyKey(); err != nil || single {
 		return err
 	}
-	return s.rereadMissed(ctx, round, func(c engine.Cell) bool { return slices.Contains(m.withCompanions, c.Meter) && scope.Has(c.Key) })
+	return s.rereadMissed(ctx, round, func(c persist.Cell) bool { return slices.Contains(m.withCompanions, c.Meter) && scope.Has(c.Key) })
 }
 
 // checkFit fails if keys that were read since a round have left the cache, so
@@ -226,7 +227,7 @@ func (s *Store) Keys(ctx context.Context, q engine.KeyQuery) (page engine.KeyPag
 		return page, s.checkFit(m.Meter, round)
 	}
 	// The ranking may be old, but the rows are read anew.
-	var shown []engine.Cell
+	var shown []persist.Cell
 	for _, row := range page.Keys {
 		shown = append(shown, cellsOf(m.Key(row.Key), m.withCompanions)...)
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/engine/persist"
 )
 
 // An error is not a charge. If a swap's callers got an error although the store
@@ -28,7 +29,7 @@ const (
 
 // witness is a cell that a swap of unknown outcome writes.
 type witness struct {
-	cell   engine.Cell
+	cell   persist.Cell
 	before []byte
 	// written is nil if the swap deletes the key.
 	written stamp
@@ -138,7 +139,7 @@ func (s *Store) takesChanges(hashSlot uint16) bool {
 }
 
 func (s *Store) needTakeBack(b *takeBack) error {
-	var cells []engine.Cell
+	var cells []persist.Cell
 	for _, w := range slices.Concat(b.charge, b.attempt) {
 		cells = append(cells, w.cell)
 	}
@@ -146,7 +147,7 @@ func (s *Store) needTakeBack(b *takeBack) error {
 		cells = a.Cells(cells)
 	}
 	// A meter is dropped, or placed anew, only once none of its use is left.
-	cells = slices.DeleteFunc(cells, func(c engine.Cell) bool { return c.Meter > 0 && !s.layout.isUnder(c, b.tag) })
+	cells = slices.DeleteFunc(cells, func(c persist.Cell) bool { return c.Meter > 0 && !s.layout.isUnder(c, b.tag) })
 	err := s.needAll(&b.task, cells)
 	for _, a := range b.admissions {
 		if err == nil && a.ID() != "" {
@@ -182,7 +183,7 @@ func (b *takeBack) areUnchanged(witnesses []witness) bool {
 }
 
 // cell returns nil for one that the task does not need.
-func (t *task) cell(id engine.Cell) *cached {
+func (t *task) cell(id persist.Cell) *cached {
 	if i := slices.IndexFunc(t.cells, func(c *cached) bool { return c.Cell == id }); i >= 0 {
 		return t.cells[i]
 	}

@@ -10,6 +10,7 @@ import (
 	"fmt"
 
 	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/engine/persist"
 	"github.com/sluice/sluice/internal/codec"
 )
 
@@ -28,7 +29,7 @@ const (
 	renumbered = 15
 )
 
-const rulesPart = engine.Parts - 1
+const rulesPart = persist.Parts - 1
 
 var errMalformed = errors.New("malformed record of format 1")
 
@@ -56,7 +57,7 @@ func eachEntry(log []byte, visit func(offset, part int, body string) error) erro
 	for r := codec.NewReader(codec.View(log)); r.Left() > 0; {
 		offset := len(log) - r.Left()
 		part, body := r.BareInt(), r.BareString()
-		if r.Bad() || part >= engine.Parts || body == "" {
+		if r.Bad() || part >= persist.Parts || body == "" {
 			return errMalformed
 		}
 		if err := visit(offset, int(part), body); err != nil {
@@ -84,14 +85,14 @@ func (c *Converter) Log(log []byte) (converted []byte, err error) {
 }
 
 // State converts snapshots and their journal to snapshots that need none. end is where the journal ends.
-func State(snapshots []engine.Snapshot, journal []engine.Segment, end engine.Position) ([]engine.Snapshot, error) {
+func State(snapshots []persist.Snapshot, journal []persist.Segment, end persist.Position) ([]persist.Snapshot, error) {
 	bodies, err := bodiesByPart(snapshots, journal)
 	if err != nil {
 		return nil, err
 	}
 	// Each entry of the limits was whole, so only the last one counts.
 	bodies[rulesPart] = bodies[rulesPart][max(len(bodies[rulesPart])-1, 0):]
-	c, converted := NewConverter(nil), make([]engine.Snapshot, engine.Parts)
+	c, converted := NewConverter(nil), make([]persist.Snapshot, persist.Parts)
 	for part := rulesPart; part >= 0; part-- {
 		s := &converted[part]
 		s.At = end
@@ -107,8 +108,8 @@ func State(snapshots []engine.Snapshot, journal []engine.Segment, end engine.Pos
 	return converted, err
 }
 
-func bodiesByPart(snapshots []engine.Snapshot, journal []engine.Segment) ([][]string, error) {
-	bodies := make([][]string, engine.Parts)
+func bodiesByPart(snapshots []persist.Snapshot, journal []persist.Segment) ([][]string, error) {
+	bodies := make([][]string, persist.Parts)
 	var errs []error
 	for _, s := range snapshots {
 		errs = append(errs, eachEntry(s.Data, func(_, part int, body string) error {
@@ -118,7 +119,7 @@ func bodiesByPart(snapshots []engine.Snapshot, journal []engine.Segment) ([][]st
 	}
 	for _, segment := range journal {
 		errs = append(errs, eachEntry(segment.Data, func(offset, part int, body string) error {
-			if segment.From+engine.Position(offset) >= snapshots[part].At {
+			if segment.From+persist.Position(offset) >= snapshots[part].At {
 				bodies[part] = append(bodies[part], body)
 			}
 			return nil

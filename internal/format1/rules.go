@@ -10,6 +10,7 @@ import (
 	json "github.com/go-json-experiment/json/v1"
 
 	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/engine/persist"
 	"github.com/sluice/sluice/internal/codec"
 	"github.com/sluice/sluice/internal/policy"
 )
@@ -193,7 +194,7 @@ func (c *Converter) Trials() ([]byte, error) {
 	// By this engine's clock no trial has ended yet.
 	e, err := engine.New(engine.Options{Clock: new(engine.ManualClock)})
 	if err == nil {
-		err = e.Restore(make([]engine.Snapshot, engine.Parts), []engine.Segment{{Data: c.rules}})
+		err = e.Host().Restore(make([]persist.Snapshot, persist.Parts), []persist.Segment{{Data: c.rules}})
 	}
 	if err == nil {
 		_, err = e.Apply(context.Background(), engine.Update{Limits: limits, Trials: policy.Tried(limits, state.Trials), Source: nodesSource})
@@ -201,5 +202,5 @@ func (c *Converter) Trials() ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return e.Snapshot(rulesPart, nil).Data, nil
+	return e.Host().Snapshot(rulesPart, nil).Data, nil
 }

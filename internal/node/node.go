@@ -38,7 +38,7 @@ type Options struct {
 // Node is one limiter.
 type Node struct {
 	// rules knows the limits, overrides and notes; store also knows the usage.
-	rules     *engine.Engine
+	rules     engine.Host
 	store     Store
 	file      Policies
 	traffic   *traffic.Record

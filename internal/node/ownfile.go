@@ -34,7 +34,7 @@ type fileRecord struct {
 func (r fileRecord) names(path string) bool { return r.Path == path || sameFile(r.Path, path) }
 
 // storedFile returns the zero record for a database that remembers no file.
-func storedFile(rules *engine.Engine) (r fileRecord) {
+func storedFile(rules engine.Host) (r fileRecord) {
 	_ = json.Unmarshal(rules.Note(fileNote), &r) // the store's checksums vouch for any note there is
 	return r
 }
@@ -61,7 +61,7 @@ type FileChoice struct {
 
 // OwnFile finds the policies file of a database. That file is the truth: the
 // node follows it, and writes edits to it.
-func OwnFile(rules *engine.Engine, c FileChoice) (Policies, error) {
+func OwnFile(rules engine.Host, c FileChoice) (Policies, error) {
 	stored, text := storedFile(rules), rules.Note(textNote)
 	own := ""
 	if stored.Path != "" {

@@ -22,11 +22,11 @@ type Store interface {
 	Keys(ctx context.Context, q engine.KeyQuery) (engine.KeyPage, error)
 	LimitStates(ctx context.Context) ([]engine.LimitState, error)
 	IDs() int64
-	// Memory is as for [engine.Engine.Memory], with a bound of zero if the store has its own.
+	// Memory is as for [engine.Host.Memory], with a bound of zero if the store has its own.
 	Memory() (used, most int64)
 
 	// Rules knows the limits, overrides and notes, and is only for reading them.
-	Rules() *engine.Engine
+	Rules() engine.Host
 	// Refresh brings the rules up to date with other nodes. Apply then fails
 	// with [ErrStale] if they have changed again.
 	Refresh(ctx context.Context) error
@@ -45,14 +45,14 @@ type Keeper interface {
 }
 
 // Local is the store of an engine that no other node uses.
-func Local(e *engine.Engine, keeper Keeper) Store { return localStore{e, keeper} }
+func Local(e *engine.Engine, keeper Keeper) Store { return localStore{e.Host(), keeper} }
 
 type localStore struct {
-	*engine.Engine
+	engine.Host
 	Keeper
 }
 
-func (s localStore) Rules() *engine.Engine       { return s.Engine }
+func (s localStore) Rules() engine.Host          { return s.Host }
 func (s localStore) IDs() int64                  { return s.Counts().IDs }
 func (localStore) Refresh(context.Context) error { return nil }
 func (localStore) IsShared() bool                { return false }

@@ -118,7 +118,7 @@ func (f fallible) Health() admin.StoreHealth {
 func (s *site) start(keeping traffic.Keeping) {
 	clock := func(start engine.Time) engine.Clock { return resumedClock{&s.clock, start - s.clock.Now()} }
 	d := must.Get(db.Open(s.path("sluice.db"), db.Options{Sync: time.Hour, Wall: s.now, Clock: clock}))
-	file := must.Get(node.OwnFile(d.Engine(), node.FileChoice{Path: s.path("policies.toml"), Database: s.path("sluice.db")}))
+	file := must.Get(node.OwnFile(d.Engine().Host(), node.FileChoice{Path: s.path("policies.toml"), Database: s.path("sluice.db")}))
 	keeping.Shelf = recordfile.Beside(s.path("sluice.db"))
 	if s.wrap != nil {
 		keeping.Shelf = s.wrap(keeping.Shelf)

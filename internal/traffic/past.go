@@ -9,6 +9,7 @@ import (
 
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/engine/admin"
+	"github.com/sluice/sluice/internal/nudge"
 	"github.com/sluice/sluice/internal/traffic/archive"
 )
 
@@ -114,14 +115,7 @@ func (r *Record) Keep(k Keeping, owner Owner) {
 
 func (r *Record) nowMillis() int64 { return max(r.clock.Wall().UnixMilli(), 0) }
 
-func signal(c chan struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
-}
-
-func (p *past) hurry() { signal(p.packSoon) }
+func (p *past) hurry() { nudge.Send(p.packSoon) }
 
 func (p *past) keepPacking(ctx context.Context) {
 	ticks := time.Tick(storeEvery)
@@ -132,12 +126,12 @@ func (p *past) keepPacking(ctx context.Context) {
 		case <-p.packSoon:
 			p.pack(false)
 			if p.archive.PendingBytes() >= storeAtBytes {
-				signal(p.storeSoon)
+				nudge.Send(p.storeSoon)
 			}
 		case <-ticks:
 			if p.takeNews() || round%idleRounds == 0 {
 				p.pack(true)
-				signal(p.storeSoon)
+				nudge.Send(p.storeSoon)
 			}
 			round++
 		}

@@ -17,7 +17,7 @@ import (
 // It must be given each call at the time that the call would have had if nobody
 // had waited; see [Arrivals]. If a take waits here, the calls that follow it up are made that much later.
 type Player struct {
-	*engine.Engine
+	engine.Host
 	Clock engine.ManualClock
 	// epoch is the clock's reading at the start of Unix time.
 	epoch engine.Time
@@ -40,12 +40,13 @@ type followUp struct {
 }
 
 // NewPlayer returns a player whose engine has these options, and its clock.
-func NewPlayer(o engine.Options) (p *Player, err error) {
-	p = &Player{delayed: map[string]*delay{}}
+func NewPlayer(o engine.Options) (*Player, error) {
+	p := &Player{delayed: map[string]*delay{}}
 	p.epoch = p.Clock.Now()
 	o.Clock = &p.Clock
 	o.Wall = func() time.Time { return time.Unix(0, int64(p.Now().Sub(p.epoch))) }
-	p.Engine, err = engine.New(o)
+	e, err := engine.New(o)
+	p.Host = e.Host()
 	return p, err
 }
 

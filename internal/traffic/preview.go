@@ -21,7 +21,7 @@ type Proposal struct {
 	// ReportBy has each policy to replay, and the keys by which to report on it.
 	ReportBy map[string]KeyShape
 	// Rules supplies the run-time overrides. Those in force now apply throughout.
-	Rules *engine.Engine
+	Rules engine.Host
 	// Measured, if it names a limit of After that [HasDemand], asks for the demand on that.
 	Measured string
 	// MostCalls is zero for as many as [admin.MostReplayed].

@@ -184,7 +184,7 @@ func (s *presets) overrideFinder(ctx context.Context, p Proposal) func(*event) {
 	}
 }
 
-func (s *presets) addOverrides(ctx context.Context, rules *engine.Engine, limit string, key engine.Attrs, seen map[string]bool) {
+func (s *presets) addOverrides(ctx context.Context, rules engine.Host, limit string, key engine.Attrs, seen map[string]bool) {
 	// A call that lacks one of the limit's attributes has no key there, and no overrides.
 	page, _ := rules.Overrides(ctx, engine.OverrideQuery{Limit: limit, Match: key})
 	for _, o := range page.Overrides {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/engine/admin"
+	"github.com/sluice/sluice/internal/pattern"
 )
 
 // Events returns one page of the record. The limits tell which networks are keys.
@@ -87,7 +88,7 @@ type wantedAddress struct {
 func newFilter(q admin.EventQuery, limits []engine.Limit) (f *filter, err error) {
 	f = &filter{EventQuery: q}
 	for _, attr := range q.Match {
-		network, ok := engine.NetworkOf(attr.Value)
+		network, ok := pattern.NetworkOf(attr.Value)
 		if !ok {
 			f.texts = append(f.texts, attr)
 			continue
@@ -105,7 +106,7 @@ func newFilter(q admin.EventQuery, limits []engine.Limit) (f *filter, err error)
 }
 
 func (w wantedAddress) finds(e *event) bool {
-	given, ok := engine.NetworkOf(e.Attrs.Get(w.name))
+	given, ok := pattern.NetworkOf(e.Attrs.Get(w.name))
 	switch {
 	case !ok || !given.Overlaps(w.network):
 		return false

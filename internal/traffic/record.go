@@ -21,7 +21,7 @@ const (
 // Record is safe for concurrent use. Readers work on chunks that are only
 // ever appended to, so however slow they are they hold up no caller.
 type Record struct {
-	clock     *engine.Engine
+	clock     engine.Host
 	started   engine.Time
 	startWall time.Time
 
@@ -45,7 +45,7 @@ type chunk struct {
 }
 
 // New returns an empty record.
-func New(e *engine.Engine) *Record {
+func New(e engine.Host) *Record {
 	return &Record{
 		clock: e, started: e.Now(), startWall: e.Wall(), next: 1,
 		tallies: tallies{byName: map[string]*limitSeries{}, groups: map[engine.Applied]*group{}, costs: map[costName]*admin.Cost{}, unitOf: e.Unit},

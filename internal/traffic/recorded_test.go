@@ -30,8 +30,8 @@ func newBare(t *testing.T) *bare {
 	b := new(bare)
 	wall := func() time.Time { return opening.Add(time.Duration(b.clock.Now()) - time.Second) }
 	e := must.Get(engine.New(engine.Options{Clock: &b.clock, Wall: wall, Limits: must.Get(policy.Parse("policies.toml", []byte(policies)))}))
-	e.KeepEvidence()
-	b.Record = traffic.New(e)
+	e.Host().KeepEvidence()
+	b.Record = traffic.New(e.Host())
 	revisions := func() traffic.Revisions {
 		b.packing.Lock()
 		defer b.packing.Unlock()

@@ -9,6 +9,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/internal/pattern"
 )
 
 // searchTerms gathers the hashes of what a block's shapes name, for a Bloom
@@ -69,7 +70,7 @@ func spelledNetwork(value string) (_ netip.Prefix, ok bool) {
 	if strings.IndexByte(value, ':') < 0 && strings.IndexByte(value, '/') < 0 {
 		return netip.Prefix{}, false
 	}
-	return engine.NetworkOf(value)
+	return pattern.NetworkOf(value)
 }
 
 // addCommon keeps a term that many shapes have from swelling the filter.

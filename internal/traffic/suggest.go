@@ -20,7 +20,7 @@ const beyondBurst = math.MaxInt64
 
 // Suggest measures the demand on one of the limits, which must be one that [HasDemand].
 // rules supplies the run-time overrides.
-func (r *Record) Suggest(ctx context.Context, q admin.SuggestQuery, limit engine.Limit, limits []engine.Limit, rules *engine.Engine) (out admin.Suggestion, err error) {
+func (r *Record) Suggest(ctx context.Context, q admin.SuggestQuery, limit engine.Limit, limits []engine.Limit, rules engine.Host) (out admin.Suggestion, err error) {
 	count, err := engine.PageSize(0, cmp.Or(q.Count, previewKeys))
 	if err != nil {
 		return out, err
@@ -80,7 +80,7 @@ func (d *demand) sumUp(ctx context.Context, count int) (admin.Demand, error) {
 		out.Overridden += int64(flagIf(key.overridden, 1))
 		for _, p := range key.peaks {
 			if d.isBucket() {
-				p.peak = cmp.Or(engine.SmallestRate(engine.Numbers{Window: key.window, Burst: d.limit.Burst}, key.uses, p.tier), beyondBurst)
+				p.peak = cmp.Or(engine.SmallestRate(engine.Numbers{Window: key.window, Burst: d.limit.Burst}, key.uses, p.tier, boundless), beyondBurst)
 			}
 			byTier[p.tier] = append(byTier[p.tier], admin.KeyPeak{Key: entry.key, Peak: p.peak, Calls: p.calls})
 		}

@@ -10,7 +10,7 @@ import (
 )
 
 // boundless is the cap of a limit that is being measured.
-const boundless = engine.MostRate
+const boundless = 1 << 60
 
 // demand is a run in which one limit never denies, so that its keys use all that they ask for.
 //

@@ -73,7 +73,7 @@ func (r *rig) take(ctx context.Context, j engine.Joint) ([]engine.Decision, erro
 	if r.beforeTake != nil {
 		r.beforeTake(ctx)
 	}
-	return r.engine.TakeJoint(ctx, j)
+	return r.engine.Host().TakeJoint(ctx, j)
 }
 
 func (r *rig) health(context.Context) (h admin.StoreHealth, _ error) {

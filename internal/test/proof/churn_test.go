@@ -48,7 +48,7 @@ func TestMemoryAndFileLevelOffUnderChurn(t *testing.T) {
 		}
 		s.monotonic.Advance(engine.Minute)
 		if batch%(batches/20) == 0 {
-			p, counts := &late, s.db.Engine().Counts()
+			p, counts := &late, s.db.Engine().Host().Counts()
 			if batch < batches/3 {
 				p = &early
 			}

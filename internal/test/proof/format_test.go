@@ -96,7 +96,7 @@ func TestATrialOfFormat1EndsOnTimeEvenIfCompactComesFirst(t *testing.T) {
 	must.Do(t, err)
 	for passed, want := range map[time.Duration]int64{23 * time.Hour: 9, 25 * time.Hour: 3} {
 		scratch := must.Get(db.OpenScratch(site.db, after(passed)))
-		if got := must.Get(scratch.Engine().Limit("hold.slots")).Cap; got != want {
+		if got := must.Get(scratch.Engine().Host().Limit("hold.slots")).Cap; got != want {
 			t.Errorf("after %s the cap is %d, want %d", passed, got, want)
 		}
 		must.Do(t, scratch.Close())

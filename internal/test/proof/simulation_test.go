@@ -13,6 +13,7 @@ import (
 
 	"github.com/sluice/sluice/db"
 	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/engine/persist"
 	"github.com/sluice/sluice/internal/test/model"
 	"github.com/sluice/sluice/internal/test/must"
 )
@@ -116,8 +117,8 @@ func (s *simulation) disturb(random *rand.Rand) string {
 		}
 		return "wall clock jumped " + jump.String() + " while running"
 	case 8, 9, 10, 11, 12:
-		for part := range engine.Parts {
-			s.db.Engine().Sweep(part)
+		for part := range persist.Parts {
+			s.db.Engine().Host().Sweep(part)
 		}
 		return "sweep"
 	case 13, 14, 15, 16:
@@ -159,7 +160,7 @@ func TestAKeyThatIsUsedWhileItIsSweptKeepsItsCount(t *testing.T) {
 				e := s.db.Engine()
 				racers.Go(func() {
 					for part := 0; finished.Load() < 3; part++ {
-						e.Sweep(part % engine.Parts)
+						e.Host().Sweep(part % persist.Parts)
 					}
 				})
 				for range 3 {

@@ -1,12 +1,12 @@
-package engine
+// Package persist is what an engine and its store share: the journal, the
+// snapshots, and the cells of a store that several nodes use.
+package persist
 
 import "context"
 
 // Parts is the number of parts into which an engine's state is divided for
 // snapshots. It belongs to the stored format.
-const Parts = shardCount + 1
-
-const shardCount = 1024
+const Parts = 1025
 
 // Position is an offset in the endless stream of bytes appended to a [Journal].
 type Position uint64
@@ -37,4 +37,11 @@ type Snapshot struct {
 type Segment struct {
 	From Position
 	Data []byte
+}
+
+// Cell is the unit that is loaded and stored: one key of one meter, or with
+// Meter zero the receipt of the id in Key.
+type Cell struct {
+	Meter int64
+	Key   string
 }

@@ -1,4 +1,4 @@
-package engine
+package pattern
 
 import (
 	"math/rand/v2"
@@ -24,14 +24,14 @@ func TestWhatAPatternMatches(t *testing.T) {
 		"1.2/3":         {"1.2/3", ""},
 		"0.0.0.0/0":     {"1.2.3.4", "::1 anyone"},
 	} {
-		p, err := parsePattern(text)
+		p, err := Parse(text)
 		must.Do(t, err)
-		var index patternIndex[int]
-		index.entry(p)
+		var index Index[int]
+		index.Entry(p)
 		for _, value := range append(strings.Fields(c.yes+" "+c.no), "") {
 			want := slices.Contains(strings.Fields(c.yes), value)
-			if indexed := len(index.appendMatches(nil, value)) == 1; p.matches(value) != want || indexed != want {
-				t.Errorf("%s on %q: %t, and %t through the index; want %t", text, value, p.matches(value), indexed, want)
+			if indexed := len(index.AppendMatches(nil, value)) == 1; p.Matches(value) != want || indexed != want {
+				t.Errorf("%s on %q: %t, and %t through the index; want %t", text, value, p.Matches(value), indexed, want)
 			}
 		}
 	}
@@ -39,7 +39,7 @@ func TestWhatAPatternMatches(t *testing.T) {
 
 func TestAMistypedNetworkIsNoText(t *testing.T) {
 	for _, text := range []string{"10.0.0/8", "10.0.0.256/24", " 10.0.0.0/8", "10.0.0.0/8,192.168.0.0/16", "2001:db8:/32"} {
-		if _, err := parsePattern(text); err == nil || !strings.Contains(err.Error(), "is not a network") {
+		if _, err := Parse(text); err == nil || !strings.Contains(err.Error(), "is not a network") {
 			t.Errorf("%q: got %v", text, err)
 		}
 	}
@@ -54,24 +54,24 @@ func TestTheIndexFindsWhatEachPatternMatches(t *testing.T) {
 		}
 		return string(text)
 	}
-	var index patternIndex[int]
-	held := map[string]*indexed[int]{}
+	var index Index[int]
+	held := map[string]*Entry[int]{}
 	for range 3000 {
-		p, err := parsePattern(word("ab*"))
+		p, err := Parse(word("ab*"))
 		must.Do(t, err)
-		if e := held[p.text]; e != nil {
-			index.remove(e)
-			delete(held, p.text)
+		if e := held[p.Text]; e != nil {
+			index.Remove(e)
+			delete(held, p.Text)
 		} else {
-			held[p.text] = index.entry(p)
+			held[p.Text] = index.Entry(p)
 		}
 		value := word("ab")
 		var got, want []string
-		for _, e := range index.appendMatches(nil, value) {
-			got = append(got, e.text)
+		for _, e := range index.AppendMatches(nil, value) {
+			got = append(got, e.Text)
 		}
 		for text, e := range held {
-			if e.matches(value) {
+			if e.Matches(value) {
 				want = append(want, text)
 			}
 		}
