@@ -20,8 +20,8 @@ require (
 	github.com/gaissmai/bart v0.32.2
 	github.com/getkin/kin-openapi v0.153.0
 	github.com/go-json-experiment/json v1.27.2
-	github.com/jinzhu/now v1.1.5
 	github.com/klauspost/compress v1.20.5
+	github.com/markusmobius/go-dateutil/v2 v2.9.1
 	github.com/pelletier/go-toml/v2 v2.4.3
 	github.com/prometheus/client_golang v1.25.0
 	github.com/rogpeppe/go-internal v1.16.0

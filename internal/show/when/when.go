@@ -1,4 +1,4 @@
-// Package when reads times as people type them.
+// Package when reads times as people type them, and as logs and spreadsheets write them.
 package when
 
 import (
@@ -7,18 +7,11 @@ import (
 	"strings"
 	"time"
 
-	calendar "github.com/jinzhu/now"
-
 	"github.com/sluice/sluice/engine"
 )
 
 // Examples is for help texts.
 const Examples = "1h, yesterday, 14:03, 'monday 9:00' or 2026-01-31"
-
-var (
-	days   = calendar.Config{TimeFormats: []string{"2006-1-2", "2006/1/2", "Jan 2", "2 Jan", "January 2", "2 January", "Jan 2 2006", "2 Jan 2006"}}
-	clocks = calendar.Config{TimeFormats: []string{"15:04", "15:04:05"}}
-)
 
 const dayAndClock = `^(.*?)(?:(?:^| at | |t)(\d{1,2}:\d\d(?::\d\d(?:\.\d{3})?)?))?$`
 
@@ -35,9 +28,9 @@ func Range(since, until string, now time.Time) (start, end time.Time, err error)
 	end, clock, err := parse(until, now)
 	if clock != "" && !start.IsZero() {
 		from := start.In(now.Location())
-		end, _ = clocks.With(from).Parse(clock) // it has parsed once
+		end, _ = atClock(from, clock) // it has parsed once
 		if end.Before(start) {
-			end, _ = clocks.With(from.AddDate(0, 0, 1)).Parse(clock)
+			end, _ = atClock(from.AddDate(0, 0, 1), clock)
 		}
 	}
 	return start, end, err
@@ -56,7 +49,7 @@ func parse(text string, now time.Time) (t time.Time, onlyClock string, err error
 	}
 	t = day
 	if !day.IsZero() && parts[2] != "" {
-		t, err = clocks.With(day).Parse(parts[2])
+		t, err = atClock(day, parts[2])
 	}
 	switch {
 	case day.IsZero() || err != nil:
@@ -64,7 +57,7 @@ func parse(text string, now time.Time) (t time.Time, onlyClock string, err error
 	case parts[1] != "":
 		return t, "", nil
 	case t.After(now):
-		t, err = clocks.With(day.AddDate(0, 0, -1)).Parse(parts[2])
+		t, err = atClock(day.AddDate(0, 0, -1), parts[2])
 	}
 	return t, parts[2], err
 }
@@ -84,7 +77,7 @@ func instant(words string, now time.Time) (_ time.Time, ok bool) {
 
 // startOfDay is zero if the words name no day. A weekday, or a date without a year, is the latest that has begun.
 func startOfDay(words string, now time.Time) time.Time {
-	today := calendar.With(now).BeginningOfDay()
+	today := onDay(now, time.Time{}, now.Location())
 	for back := range 7 {
 		day := today.AddDate(0, 0, -back)
 		weekday := strings.ToLower(day.Weekday().String())
@@ -92,12 +85,25 @@ func startOfDay(words string, now time.Time) time.Time {
 			return day
 		}
 	}
-	day, err := days.With(today).Parse(words)
+	date, hasYear, err := readDate(words, new(DateOrder))
 	if err != nil {
 		return time.Time{}
 	}
-	if day.After(now) && !strings.Contains(words, day.Format("2006")) {
-		return day.AddDate(-1, 0, 0)
+	if hasYear {
+		return onDay(date, time.Time{}, now.Location())
 	}
-	return day
+	for year := now.Year(); ; year-- {
+		day := time.Date(year, date.Month(), date.Day(), 0, 0, 0, 0, now.Location())
+		if !day.After(now) && day.Month() == date.Month() { // not every year has 29 February
+			return day
+		}
+	}
+}
+
+func atClock(day time.Time, text string) (time.Time, error) {
+	if strings.Count(text, ":") == 1 {
+		text += ":00"
+	}
+	clock, err := time.Parse(time.TimeOnly, text)
+	return onDay(day, clock, day.Location()), err
 }
