@@ -55,7 +55,11 @@ func StartGRPC(ln net.Listener, services []Service, config Config) *Server {
 	for _, service := range services {
 		server.RegisterService(service.counted(stopping), service.Impl)
 	}
-	s := &Server{done: make(chan struct{})}
+	s := newServer(ln, config)
+	context.AfterFunc(s.retired, func() {
+		<-s.done
+		server.GracefulStop() // its GOAWAY moves clients to a new connection
+	})
 	s.shutdown = func(ctx context.Context) {
 		defer context.AfterFunc(ctx, server.Stop)()
 		stop()

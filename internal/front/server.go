@@ -5,15 +5,11 @@ package front
 import (
 	"context"
 	"crypto/tls"
-	"errors"
-	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
 	"sync"
 	"time"
-
-	"google.golang.org/grpc"
 
 	"github.com/sluice/sluice/internal/access"
 )
@@ -29,8 +25,6 @@ const (
 	maxHeaderBytes   = 64 << 10
 	http2FrameBytes  = 16 << 10
 	http2WindowBytes = 128 << 10
-	// stopTimeout is how long the calls in flight get to finish.
-	stopTimeout = 20 * time.Second
 )
 
 // Config says how to treat a listener's connections.
@@ -53,18 +47,30 @@ type Config struct {
 
 // Server is a handler at work on a listener.
 type Server struct {
+	config   Config
+	listener net.Listener
 	// shutdown waits for the calls in flight until its context ends.
 	shutdown func(context.Context)
-	done     chan struct{}
-	err      error
-	// unused holds the connections on which no request has come yet.
-	unused sync.Map
+	// retired ends with Retire. From then on each answer must end its connection.
+	retired context.Context
+	retire  func()
+	// done is closed, and err set, once no more connections are taken.
+	done chan struct{}
+	err  error
+	// states has each open connection of net/http.
+	states sync.Map
+}
+
+func newServer(ln net.Listener, config Config) *Server {
+	s := &Server{config: config, listener: ln, done: make(chan struct{})}
+	s.retired, s.retire = context.WithCancel(context.Background())
+	return s
 }
 
 type stoppingKey struct{}
 
-// Stopping returns a context that ends when the request's server begins to
-// stop. Ordinary calls are left to finish, but an endless one must watch it.
+// Stopping returns a context that ends when the request's server retires or
+// stops. Ordinary calls are left to finish, but an endless one must watch it.
 func Stopping(request context.Context) context.Context {
 	if ctx, ok := request.Value(stoppingKey{}).(context.Context); ok {
 		return ctx
@@ -78,7 +84,8 @@ func Start(ln net.Listener, handler http.Handler, config Config) *Server {
 	if config.Log != nil {
 		logs = config.Log.Handler()
 	}
-	stopping, stop := context.WithCancel(context.Background())
+	s := newServer(ln, config)
+	handler = s.lastOnceRetired(handler)
 	server := &http.Server{
 		Handler:           handler,
 		TLSConfig:         config.TLS.Clone(),
@@ -88,10 +95,10 @@ func Start(ln net.Listener, handler http.Handler, config Config) *Server {
 		HTTP2:             &http.HTTP2Config{MaxReadFrameSize: http2FrameBytes, MaxReceiveBufferPerConnection: http2WindowBytes},
 		ErrorLog:          slog.NewLogLogger(logs, slog.LevelWarn),
 		BaseContext: func(net.Listener) context.Context {
-			return context.WithValue(context.Background(), stoppingKey{}, stopping)
+			return context.WithValue(context.Background(), stoppingKey{}, s.retired)
 		},
 	}
-	s := &Server{done: make(chan struct{}), shutdown: shutdownOf(server)}
+	s.shutdown = s.shutdownOf(server)
 	if config.Transfers {
 		server.Protocols = new(http.Protocols)
 		server.Protocols.SetHTTP1(true)
@@ -105,13 +112,11 @@ func Start(ln net.Listener, handler http.Handler, config Config) *Server {
 		server.Handler = counted(handler, config)
 	}
 	server.ConnState = s.track
-	server.RegisterOnShutdown(stop)
 	if config.OnStop != nil {
 		server.RegisterOnShutdown(config.OnStop)
 	}
 	go func() {
 		defer close(s.done)
-		defer s.closeUnused()
 		defer ln.Close()
 		if config.TLS != nil {
 			s.err = server.ServeTLS(ln, "", "")
@@ -122,8 +127,18 @@ func Start(ln net.Listener, handler http.Handler, config Config) *Server {
 	return s
 }
 
-func shutdownOf(server *http.Server) func(context.Context) {
+func (s *Server) lastOnceRetired(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if s.retired.Err() != nil {
+			w.Header().Set("Connection", "close") // which over HTTP/2 becomes a GOAWAY
+		}
+		next.ServeHTTP(w, r)
+	})
+}
+
+func (s *Server) shutdownOf(server *http.Server) func(context.Context) {
 	return func(ctx context.Context) {
+		s.closeUnused()
 		if server.Shutdown(ctx) != nil {
 			server.Close()
 		}
@@ -131,56 +146,19 @@ func shutdownOf(server *http.Server) func(context.Context) {
 }
 
 func (s *Server) track(conn net.Conn, state http.ConnState) {
-	if state == http.StateNew {
-		s.unused.Store(conn, nil)
+	if state == http.StateClosed || state == http.StateHijacked {
+		s.states.Delete(conn)
 	} else {
-		s.unused.Delete(conn)
+		s.states.Store(conn, state)
 	}
 }
 
 // closeUnused spares a restart or a handover five seconds. That long net/http
 // would wait for a first request, only to drop it unanswered.
 func (s *Server) closeUnused() {
-	for conn := range s.unused.Range {
-		conn.(net.Conn).Close()
+	for conn, state := range s.states.Range {
+		if state == http.StateNew {
+			conn.(net.Conn).Close()
+		}
 	}
-}
-
-// Done is closed once the server takes no more connections, because it is
-// stopping or its listener failed.
-func (s *Server) Done() <-chan struct{} { return s.done }
-
-// Stop closes the listener and waits for the calls in flight, for up to
-// stopTimeout. It returns the listener's error, if that failed.
-func (s *Server) Stop() error {
-	ctx, cancel := context.WithTimeout(context.Background(), stopTimeout)
-	defer cancel()
-	s.shutdown(ctx)
-	<-s.done
-	if s.err != nil && !errors.Is(s.err, http.ErrServerClosed) && !errors.Is(s.err, grpc.ErrServerStopped) {
-		return fmt.Errorf("the listener failed: %w", s.err)
-	}
-	return nil
-}
-
-// Run stops all the servers once ctx ends or one of them fails.
-func Run(ctx context.Context, servers []*Server, log *slog.Logger) error {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	errs := make([]error, len(servers))
-	var running sync.WaitGroup
-	for i, s := range servers {
-		running.Go(func() {
-			select {
-			case <-s.Done():
-				cancel()
-			case <-ctx.Done():
-			}
-			errs[i] = s.Stop()
-		})
-	}
-	<-ctx.Done()
-	log.Info("stopping once the calls in flight have finished")
-	running.Wait()
-	return errors.Join(errs...)
 }
