@@ -4,6 +4,7 @@ import (
 	"context"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/engine/persist"
@@ -27,6 +28,11 @@ type group struct {
 	err  error
 	// waiters is done once all of them are running again.
 	waiters sync.WaitGroup
+	// size counts them. behind counts those who waited for the next commit when this one ended.
+	size, behind int
+	// full is closed when size reaches wanted.
+	wanted int
+	full   chan struct{}
 }
 
 func newGroup() *group { return &group{done: make(chan struct{})} }
@@ -116,7 +122,30 @@ func (j *journal) join(end persist.Position) (*group, error) {
 		nudge.Send(j.hurry)
 	}
 	g.waiters.Add(1)
+	g.size++
+	if g.size == g.wanted {
+		close(g.full)
+	}
 	return g, nil
+}
+
+// awaitCallers waits until the next commit has n callers, and returns how many it has.
+func (j *journal) awaitCallers(n int, patience time.Duration) int {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	g := j.next
+	if g.size >= n {
+		return g.size
+	}
+	g.wanted = n
+	g.full = make(chan struct{})
+	j.mu.Unlock()
+	select {
+	case <-g.full:
+	case <-time.After(patience):
+	}
+	j.mu.Lock()
+	return g.size
 }
 
 func (j *journal) Err() error {
@@ -163,6 +192,7 @@ func (j *journal) take(unstored []byte) []byte {
 func (j *journal) finish(err error) *group {
 	j.mu.Lock()
 	g := j.committing
+	g.behind = j.next.size
 	j.committing = nil
 	if err == nil {
 		j.durable.Store(uint64(g.end))

@@ -40,7 +40,7 @@ type writer struct {
 	// unstored is empty between commits, unless one failed.
 	unstored  []byte
 	failure   error
-	answered  *group
+	gatherer  gatherer
 	started   engine.Time
 	lastBegan time.Time
 	lastTook  time.Duration
@@ -55,7 +55,8 @@ func startWriter(path string, file *os.File, s *state, opts Options) (*writer, e
 	w := &writer{
 		path: path, opts: opts, engine: s.engine, journal: s.journal, store: store,
 		stopping: make(chan struct{}), stopped: make(chan struct{}),
-		schedule: s.head.Schedule, coverage: coverageOf(s.snapshots), started: s.engine.Now(), lastBegan: time.Now(), answered: newGroup(),
+		schedule: s.head.Schedule, coverage: coverageOf(s.snapshots), started: s.engine.Now(), lastBegan: time.Now(),
+		gatherer: gatherer{journal: s.journal, answered: newGroup()},
 	}
 	stored := s.head.Clocks
 	w.stored.Store(&stored)
@@ -117,11 +118,7 @@ func (w *writer) awaitGroup() {
 		w.pause(w.opts.Sync-w.lastTook-time.Since(w.lastBegan), w.journal.hurry)
 		return
 	}
-	// Callers that were just answered tend to be back as soon as they get to
-	// run. Starting with the first of them would split them into two groups
-	// that take turns, at twice the syncs. This waits only for goroutines that
-	// are ready to run, so never for a lone caller or for the network.
-	w.answered.waiters.Wait()
+	w.gatherer.gather()
 }
 
 func (w *writer) pause(d time.Duration, unless <-chan struct{}) {
@@ -165,7 +162,7 @@ func (w *writer) commit() {
 		w.stored.Store(&now)
 		w.opts.OnSync(w.lastTook)
 	}
-	w.answered = w.journal.finish(w.failure)
+	w.gatherer.committed(w.journal.finish(w.failure), time.Now(), w.lastTook)
 }
 
 // stop makes the last commit. It fails if changes were left unstored.

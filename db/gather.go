@@ -1,0 +1,71 @@
+package db
+
+import (
+	"runtime"
+	"time"
+)
+
+const (
+	// A faster commit is over sooner than a timer could end the wait for a caller.
+	slowCommit = time.Millisecond
+	// patienceShare of a commit's time goes to waiting for callers, and at most maxPatience.
+	patienceShare = 4
+	maxPatience   = 5 * time.Millisecond
+	// maxRest is how many commits go without a wait once waiting has stopped paying.
+	maxRest = 64
+)
+
+// A gatherer delays a commit for the callers that are about to join it.
+//
+// Callers that were just answered tend to be back at once. A commit that began
+// without them would split all callers into two groups that take turns, and
+// each call would wait for two syncs.
+type gatherer struct {
+	journal *journal
+	// answered is the group of the last commit, and expected adds those who waited behind it.
+	answered *group
+	expected int
+	// until is the end of the wait for them, or zero for no wait.
+	until    time.Time
+	lastTook time.Duration
+	// resting counts down the commits that go without a wait, from rest.
+	resting, rest int
+}
+
+// committed notes a commit that ended at the given time.
+func (g *gatherer) committed(answered *group, ended time.Time, took time.Duration) {
+	usual := min(took, g.lastTook) // one stall says nothing about the next commit
+	g.lastTook = took
+	g.answered = answered
+	g.expected = answered.size + answered.behind
+	g.until = time.Time{}
+	if g.resting > 0 {
+		g.resting--
+	} else if usual >= slowCommit {
+		g.until = ended.Add(min(usual/patienceShare, maxPatience))
+	}
+}
+
+// gather returns when it is time to commit. A lone caller never waits here.
+func (g *gatherer) gather() {
+	// These two wait only for goroutines that are ready to run. With one
+	// processor, they would otherwise not run until the sync was over.
+	g.answered.waiters.Wait()
+	runtime.Gosched()
+
+	if patience := time.Until(g.until); patience > 0 {
+		g.learn(g.journal.awaitCallers(g.expected, patience))
+	}
+}
+
+// learn makes waits rarer while most of those answered stay away, as they do
+// where calls come at a rate of their own.
+func (g *gatherer) learn(joined int) {
+	returned := joined - g.answered.behind
+	if 2*returned >= g.answered.size {
+		g.rest = 0
+		return
+	}
+	g.rest = min(2*g.rest+1, maxRest)
+	g.resting = g.rest
+}
