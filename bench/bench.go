@@ -28,6 +28,8 @@ type bench struct {
 	report report
 
 	stepName string
+	// syncDelay is added to each sync of the servers that the step starts.
+	syncDelay time.Duration
 	cleanups []func()
 	failures []error
 	profiles int

@@ -74,10 +74,12 @@ func goRedisEntrants(server func() *redisServer, work func(r *redisServer, clien
 	}
 }
 
-func clientRow(b *bench, w *workload) {
+func clientRow(b *bench, w *workload) { b.clientRace("", w, 2) }
+
+func (b *bench) clientRace(disk string, w *workload, target float64) {
 	own := lazyContender{"sluice", 0, func() contender { return b.limiterContender(b.connect(b.serve(b.project(windowPolicies)))) }}
-	peers := goRedisEntrants(func() *redisServer { return b.startRedis(b.tempDir()) }, (*redisServer).goRedis, 2)
-	b.race("Go client, 256 goroutines", load{callers: clientCallers, batch: 1}, w, slices.Insert(peers, 0, own)...)
+	peers := goRedisEntrants(func() *redisServer { return b.startRedis(b.tempDir()) }, (*redisServer).goRedis, target)
+	b.race(disk+"Go client, 256 goroutines", load{callers: clientCallers, batch: 1}, w, slices.Insert(peers, 0, own)...)
 }
 
 // sharedRow keeps sluice's state in the very Redis that go-redis calls.

@@ -37,6 +37,8 @@ type load struct {
 	callers, batch int
 	// untimed is for calls so short that reading the clock would show.
 	untimed bool
+	// rate, if set, is the calls a second. Each is timed from when it was due.
+	rate int
 }
 
 // A driver puts a contender under load, and keeps a ledger by which it checks that
@@ -134,7 +136,7 @@ type callerTally struct {
 	latencies           []time.Duration
 }
 
-// round measures decisions a second, and the p99 of a request.
+// round measures the p99 of a request, and decisions a second or, at a fixed rate, the median time.
 func (d *driver) round() sample {
 	if d.during != nil {
 		defer d.during()()
@@ -148,8 +150,12 @@ func (d *driver) round() sample {
 	began := time.Now()
 	timer := time.AfterFunc(d.duration, func() { over.Store(true) })
 	defer timer.Stop()
+	var due <-chan time.Time
+	if d.rate > 0 {
+		due = arrivals(d.rate, d.duration)
+	}
 	d.together(d.open, func(i int, call caller) (err error) {
-		tallies[i], err = d.loop(call, d.next[i], &over)
+		tallies[i], err = d.loop(call, d.next[i], due, &over)
 		return err
 	})
 	elapsed := time.Since(began)
@@ -168,20 +174,31 @@ func (d *driver) round() sample {
 	if d.decided != nil {
 		d.decided(total.decisions)
 	}
+	value := float64(total.decisions) / elapsed.Seconds()
+	if d.rate > 0 {
+		value = percentile(total.latencies, 50).Seconds()
+	}
 	return sample{
-		value:  float64(total.decisions) / elapsed.Seconds(),
+		value:  value,
 		p99:    percentile(total.latencies, 99),
 		allocs: float64(after.Mallocs-before.Mallocs) / float64(total.decisions),
 	}
 }
 
-func (d *driver) loop(call caller, from int, over *atomic.Bool) (t callerTally, err error) {
+func (d *driver) loop(call caller, from int, due <-chan time.Time, over *atomic.Bool) (t callerTally, err error) {
 	names := d.w.calls.names
 	at := from * keyBytes
 	step := d.batch * keyBytes
 	began := time.Now()
 	last := time.Duration(0)
 	for limit := maxRoundDecisions / d.callers; !over.Load() && t.decisions < limit; t.decisions += d.batch {
+		if due != nil {
+			moment, more := <-due
+			if !more {
+				break
+			}
+			last = moment.Sub(began)
+		}
 		admitted, err := call(names[at : at+step])
 		if err != nil {
 			return t, err

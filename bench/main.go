@@ -38,6 +38,8 @@ var rows = []row{
 	{name: "conditions", workloads: conditionsRow},
 	{name: "shared", workloads: sharedRow},
 	{name: "record", workloads: recordRow},
+	{name: "slow-disk", run: slowDiskRow},
+	{name: "fixed-rate", run: fixedRateRow},
 	{name: "look-back", run: lookBackRow},
 	{name: "waiting", run: waitingRow},
 	{name: "start", run: startRow},

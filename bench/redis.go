@@ -55,8 +55,8 @@ type redisServer struct {
 func (b *bench) startRedis(dir string) *redisServer {
 	r := &redisServer{b: b, dir: dir, addr: freeAddr()}
 	host, port, _ := net.SplitHostPort(r.addr)
-	r.process = b.start(b.command(dir, "redis-server", "--bind", host, "--port", port, "--dir", dir,
-		"--appendonly", "yes", "--appendfsync", "always", "--auto-aof-rewrite-percentage", "0", "--save", "", "--latency-tracking", "no"))
+	r.process = b.start(b.onThisDisk(b.command(dir, "redis-server", "--bind", host, "--port", port, "--dir", dir,
+		"--appendonly", "yes", "--appendfsync", "always", "--auto-aof-rewrite-percentage", "0", "--save", "", "--latency-tracking", "no")))
 	r.Client = redis.NewClient(&redis.Options{Addr: r.addr, PoolSize: clientCallers, MaxRetries: -1, ReadTimeout: startTimeout})
 	b.cleanup(func() { r.Close() })
 	b.await(r.process, listening(r.addr))

@@ -124,7 +124,7 @@ func (b *bench) serve(dir string, args ...string) server {
 	if b.profileDir != "" {
 		cmd = b.command(dir, b.build(product+"/bench", "./profiled"), append([]string{b.profilePath("server")}, args...)...)
 	}
-	s := server{b.start(cmd), dir, addr}
+	s := server{b.start(b.onThisDisk(cmd)), dir, addr}
 	b.await(s.process, listening(addr))
 	remote := b.connect(s)
 	b.await(s.process, func() error {
