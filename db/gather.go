@@ -25,8 +25,9 @@ type gatherer struct {
 	// answered is the group of the last commit, and expected adds those who waited behind it.
 	answered *group
 	expected int
-	// until is the end of the wait for them, or zero for no wait.
-	until    time.Time
+	// patience is how long most of them may take, from when it ended.
+	patience time.Duration
+	ended    time.Time
 	lastTook time.Duration
 	// resting counts down the commits that go without a wait, from rest.
 	resting, rest int
@@ -38,11 +39,12 @@ func (g *gatherer) committed(answered *group, ended time.Time, took time.Duratio
 	g.lastTook = took
 	g.answered = answered
 	g.expected = answered.size + answered.behind
-	g.until = time.Time{}
+	g.ended = ended
+	g.patience = 0
 	if g.resting > 0 {
 		g.resting--
 	} else if usual >= slowCommit {
-		g.until = ended.Add(min(usual/patienceShare, maxPatience))
+		g.patience = min(usual/patienceShare, maxPatience)
 	}
 }
 
@@ -53,19 +55,17 @@ func (g *gatherer) gather() {
 	g.answered.waiters.Wait()
 	runtime.Gosched()
 
-	if patience := time.Until(g.until); patience > 0 {
-		g.learn(g.journal.awaitCallers(g.expected, patience))
-	}
-}
-
-// learn makes waits rarer while most of those answered stay away, as they do
-// where calls come at a rate of their own.
-func (g *gatherer) learn(joined int) {
-	returned := joined - g.answered.behind
-	if 2*returned >= g.answered.size {
-		g.rest = 0
+	left := g.patience - time.Since(g.ended)
+	if left <= 0 {
 		return
 	}
-	g.rest = min(2*g.rest+1, maxRest)
-	g.resting = g.rest
+	returned := g.journal.awaitCallers(g.expected, left) - g.answered.behind
+	if 2*returned < g.answered.size {
+		// Calls seem to come at a rate of their own, so waits become rarer.
+		g.rest = min(2*g.rest+1, maxRest)
+		g.resting = g.rest
+		return
+	}
+	g.rest = 0
+	g.journal.awaitCallers(g.expected, g.patience) // most are back, so the rest will be
 }
