@@ -2,6 +2,7 @@ package traffic
 
 import (
 	"encoding/binary"
+	"strings"
 
 	"github.com/zeebo/xxh3"
 	"google.golang.org/protobuf/encoding/protowire"
@@ -33,35 +34,59 @@ const (
 
 // rowWriter gathers rows, in the order of their times, for one block.
 type rowWriter struct {
-	kind    archive.Kind
-	columns [columnCount][]byte
-	shapes  numbering
-	// latest has, for each shape, the numbers from which those of its next row differ little.
-	latest                []latestNumbers
-	grounds               map[[2]string]int
-	terms                 searchTerms
-	first, previous, last int64
-	rows                  int
-	scratch               event
+	kind archive.Kind
+	// isThorough compresses well however long that takes.
+	isThorough bool
+	columns    [columnCount][]byte
+	// recent has some of the shapes, by their hashes. One that it has lost is written again.
+	recent  *[recentShapes]recentShape
+	shapes  int32
+	grounds map[grounds]int
+	repeats []repeats
+	terms   searchTerms
+	// at, nth and flags are those of the latest row.
+	first, last, at, nth int64
+	flags                byte
+	rows, nextLook       int
+	// sealed counts the blocks before this one.
+	sealed uint32
 }
 
+// recentShapes is as many as stay in the processor's cache. Missing that was most of what packing cost.
+const recentShapes = 1 << 13
+
+type recentShape struct {
+	hash   xxh3.Uint128
+	block  uint32
+	number int32
+	latestNumbers
+}
+
+// latestNumbers are those of a shape's latest row, from which those of its next differ little.
 type latestNumbers struct{ remaining, opensAt int64 }
 
-// shapeNumber adds the shape if it is new.
-func (w *rowWriter) shapeNumber(shape string) int32 {
-	number, known, place := w.shapes.find(shape)
-	if !known {
-		w.scratch.readShape(shape)
-		number = w.addShape(shape, place, &w.scratch)
-	}
-	return number
-}
+// grounds are what the denials of many keys share.
+type grounds struct{ terms, revisions string }
 
-// addShape must be followed by a row with that shape.
-func (w *rowWriter) addShape(shape string, place xxh3.Uint128, decoded *event) int32 {
-	w.columns[columnShapes] = codec.BareString(w.columns[columnShapes], shape)
-	w.terms.add(decoded)
-	return w.shapes.add(place)
+// repeats are those of a merged denial, which grow until its block is sealed.
+type repeats struct{ count, first, last int64 }
+
+// addShape writes a row's reference to its shape, and the shape itself unless that is a recent one.
+func (w *rowWriter) addShape(shape string) *latestNumbers {
+	if w.recent == nil {
+		w.recent = new([recentShapes]recentShape)
+	}
+	c, known := &w.columns, w.shapes
+	hash := xxh3.HashString128Seed(shape, hashSeed)
+	s := &w.recent[hash.Lo%recentShapes]
+	if s.hash != hash || s.block != w.sealed {
+		*s = recentShape{hash: hash, block: w.sealed, number: known}
+		w.shapes++
+		c[columnShapes] = codec.BareString(c[columnShapes], shape)
+		w.terms.add(shape)
+	}
+	c[columnShapeOf] = appendReference(c[columnShapeOf], int(s.number), int(known))
+	return &s.latestNumbers
 }
 
 // appendReference writes zero for the next entry of a list, which is the most common.
@@ -91,21 +116,15 @@ func readChange(r *codec.Reader, last *int64) engine.Count {
 	return engine.Count{N: *last, Present: true}
 }
 
-// add looks only at the flags of the row's own shape.
-func (w *rowWriter) add(shape int32, r *row) {
+// add keeps none of the row's texts.
+func (w *rowWriter) add(r *row) {
 	if w.rows == 0 {
-		w.first, w.previous, w.last = r.at, r.at, r.at
+		w.first, w.last, w.at, w.nth = r.at, r.at, r.at, -1
 	}
 	w.rows++
-	c := &w.columns
-	c[columnShapeOf] = appendReference(c[columnShapeOf], int(shape), len(w.latest))
-	if int(shape) == len(w.latest) {
-		w.latest = append(w.latest, latestNumbers{})
-	}
-	latest := &w.latest[shape]
-	c[columnTimes] = codec.BareInt(c[columnTimes], r.at-w.previous)
-	w.previous = r.at
-	w.last = max(w.last, r.at, r.last)
+	w.flags = r.shape[0]
+	c, latest := &w.columns, w.addShape(r.shape)
+	w.addTime(r)
 	c[columnCosts] = appendCount(c[columnCosts], r.cost)
 	c[columnRemaining] = appendChange(c[columnRemaining], r.remaining, &latest.remaining)
 	c[columnIDs] = codec.BareString(c[columnIDs], r.id)
@@ -119,21 +138,57 @@ func (w *rowWriter) add(shape int32, r *row) {
 	}
 }
 
+// nextNth is the nth of the event that comes some milliseconds after one with that nth.
+func nextNth(nth, after int64) int64 {
+	if after > 0 {
+		return 0
+	}
+	return nth + 1
+}
+
+// addTime writes the time since the row before, with a bit that tells whether the row's nth follows.
+func (w *rowWriter) addTime(r *row) {
+	times, after := &w.columns[columnTimes], r.at-w.at
+	if r.nth == nextNth(w.nth, after) {
+		*times = codec.BareInt(*times, after<<1)
+	} else {
+		*times = codec.BareInt(codec.BareInt(*times, after<<1|1), r.nth)
+	}
+	w.at, w.nth, w.last = r.at, r.nth, max(w.last, r.last)
+}
+
 func (w *rowWriter) addEvidence(r *row) {
 	c := &w.columns
-	c[columnRepeats] = codec.BareInt(codec.BareInt(c[columnRepeats], r.repeats), r.last-r.at)
+	w.repeats = append(w.repeats, repeats{r.repeats, r.at, r.last})
 	c[columnUsage] = codec.BareString(c[columnUsage], r.evidence.Usage)
-	grounds, known := [2]string{r.evidence.Terms, r.revisions}, len(w.grounds)
-	number, found := w.grounds[grounds]
+	known := len(w.grounds)
+	number, found := w.grounds[grounds{r.evidence.Terms, r.revisions}]
 	if !found {
 		if w.grounds == nil {
-			w.grounds = map[[2]string]int{}
+			w.grounds = map[grounds]int{}
 		}
 		number = known
-		w.grounds[grounds] = number
-		c[columnGrounds] = codec.BareString(codec.BareString(c[columnGrounds], grounds[0]), grounds[1])
+		w.grounds[grounds{strings.Clone(r.evidence.Terms), strings.Clone(r.revisions)}] = number
+		c[columnGrounds] = codec.BareString(codec.BareString(c[columnGrounds], r.evidence.Terms), r.revisions)
 	}
 	c[columnGroundsOf] = appendReference(c[columnGroundsOf], number, known)
+}
+
+// repeat merges a single denial into an earlier row that is like it.
+func (w *rowWriter) repeat(number int, r *row) {
+	w.repeats[number].count++
+	w.repeats[number].last = r.at
+	w.last = max(w.last, r.at)
+}
+
+// isFull is false within a joint request, or another node's block might come between its parts.
+func (w *rowWriter) isFull(mostBytes int) bool {
+	const rowsPerLook = 16
+	if w.rows < w.nextLook || w.kind == archive.Calls && w.flags&flagGoesOn != 0 {
+		return false
+	}
+	w.nextLook = w.rows + rowsPerLook
+	return w.rawBytes() >= mostBytes
 }
 
 func (w *rowWriter) rawBytes() (bytes int) {
@@ -148,24 +203,24 @@ func (w *rowWriter) seal(blocks []archive.Block) []archive.Block {
 	if w.rows == 0 {
 		return blocks
 	}
-	w.columns[columnTerms] = w.terms.seal(w.columns[columnTerms])
-	blocks = append(blocks, archive.Pack(w.kind, w.first, w.last, w.columns[:]))
-	for i := range w.columns {
-		w.columns[i] = w.columns[i][:0]
+	c := &w.columns
+	c[columnTerms] = w.terms.seal(c[columnTerms])
+	for _, r := range w.repeats {
+		c[columnRepeats] = codec.BareInt(codec.BareInt(c[columnRepeats], r.count), r.last-r.first)
 	}
-	clear(w.shapes.byHash)
+	pack := archive.Pack
+	if !w.isThorough && w.rawBytes() >= busyBytes {
+		pack = archive.PackQuickly
+	}
+	blocks = append(blocks, pack(w.kind, w.first, w.last, c[:]))
+	for i := range c {
+		c[i] = c[i][:0]
+	}
 	clear(w.grounds)
-	w.latest, w.rows = w.latest[:0], 0
+	w.repeats, w.shapes, w.rows, w.nextLook = w.repeats[:0], 0, 0, 0
+	w.sealed++
 	return blocks
 }
 
-// packRows takes rows of one period, in the order of their times.
-func packRows(blocks []archive.Block, w *rowWriter, rows []row) []archive.Block {
-	for i := range rows {
-		w.add(w.shapeNumber(rows[i].shape), &rows[i])
-		if w.rawBytes() >= archive.MaxRaw {
-			blocks = w.seal(blocks)
-		}
-	}
-	return w.seal(blocks)
-}
+// busyBytes in one second's block mean so many calls that the time to compress them counts.
+const busyBytes = archive.MaxRaw / 4

@@ -15,8 +15,8 @@ type rowReader struct {
 	shapes  []shapeState
 	// shapesMet counts those that have had a row.
 	shapesMet int
-	grounds   [][2]string
-	at        int64
+	grounds   []grounds
+	at, nth   int64
 }
 
 type shapeState struct {
@@ -27,7 +27,7 @@ type shapeState struct {
 
 // readRows appends the rows from first to last whose shape is wanted. If none is, it decompresses no more than the shapes.
 func readRows(rows []row, b archive.Block, first, last int64, wants func(shape string) bool) ([]row, error) {
-	r := &rowReader{Key: b.Key, at: b.First}
+	r := &rowReader{Key: b.Key, at: b.First, nth: -1}
 	shapes, err := b.Column(columnShapes)
 	wantedShapes := 0
 	for list := codec.NewReader(shapes); list.Left() > 0; {
@@ -84,8 +84,8 @@ func (r *rowReader) read(into *row) (wanted bool) {
 		return false
 	}
 	s := &r.shapes[number]
-	r.at += c[columnTimes].BareInt()
-	into.shape, into.at, into.last = s.shape, r.at, r.at
+	r.readTime()
+	into.shape, into.at, into.last, into.nth = s.shape, r.at, r.at, r.nth
 	into.cost = readCount(&c[columnCosts])
 	into.remaining = readChange(&c[columnRemaining], &s.remaining)
 	into.id = c[columnIDs].BareString()
@@ -102,6 +102,15 @@ func (r *rowReader) read(into *row) (wanted bool) {
 	return s.wanted
 }
 
+func (r *rowReader) readTime() {
+	bits := r.columns[columnTimes].BareInt()
+	r.at += bits >> 1
+	r.nth = nextNth(r.nth, bits>>1)
+	if bits&1 != 0 {
+		r.nth = r.columns[columnTimes].BareInt()
+	}
+}
+
 func (r *rowReader) readEvidence(into *row) {
 	c := &r.columns
 	into.isMerged = true
@@ -109,8 +118,8 @@ func (r *rowReader) readEvidence(into *row) {
 	into.last = into.at + c[columnRepeats].BareInt()
 	number := readReference(&c[columnGroundsOf], len(r.grounds))
 	if number == len(r.grounds) {
-		r.grounds = append(r.grounds, [2]string{c[columnGrounds].BareString(), c[columnGrounds].BareString()})
+		r.grounds = append(r.grounds, grounds{c[columnGrounds].BareString(), c[columnGrounds].BareString()})
 	}
-	into.evidence = engine.Evidence{Terms: r.grounds[number][0], Usage: c[columnUsage].BareString()}
-	into.revisions = r.grounds[number][1]
+	into.evidence = engine.Evidence{Terms: r.grounds[number].terms, Usage: c[columnUsage].BareString()}
+	into.revisions = r.grounds[number].revisions
 }

@@ -16,7 +16,7 @@ type event struct {
 	seq     uint64
 	elapsed engine.Duration
 	action  admin.Action
-	flags   uint64
+	flags   byte
 	engine.Request
 	// costGiven tells a settlement's Cost of 0 from none.
 	costGiven bool
@@ -69,13 +69,17 @@ func (e *event) unpack(r *row) {
 func (e *event) readShape(shape string) {
 	clear(e.Costs)
 	*e = event{Request: engine.Request{Attrs: e.Attrs[:0], Costs: e.Costs}}
-	r := codec.NewReader(shape)
-	e.flags = r.BareBits()
+	if shape != "" {
+		e.flags = shape[0]
+	}
+	r, values := splitShape(shape)
 	if number := r.BareBits(); number < uint64(len(actions)) {
 		e.action = actions[number]
 	}
 	e.Policy = r.BareString()
-	e.Attrs = readAttrs(&r, e.Attrs)
+	for range min(r.BareBits(), uint64(r.Left())) {
+		e.Attrs = append(e.Attrs, engine.Attr{Name: r.BareString(), Value: values.BareString()})
+	}
 	if e.action != admin.ActionTake {
 		e.recorded.Replayed = e.flags&flagReplayed != 0
 		e.recorded.Limits = int(r.Int(tagLimits))

@@ -1,10 +1,13 @@
 package traffic
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 	"sort"
+
+	"github.com/zeebo/xxh3"
 
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/engine/admin"
@@ -70,13 +73,13 @@ type logReader struct {
 
 	rows []row
 	// places has those of the merged denials in rows.
-	places map[likeness]int
+	places map[xxh3.Uint128]int
 	bytes  int
 	end    cursor
 }
 
 func (r *Record) newLogReader(q admin.LogQuery, limits []engine.Limit) (l *logReader, err error) {
-	l = &logReader{LogQuery: q, places: map[likeness]int{}}
+	l = &logReader{LogQuery: q, places: map[xxh3.Uint128]int{}}
 	l.Count, err = engine.PageSize(0, q.Count)
 	if err == nil {
 		l.filter, err = newFilter(admin.EventQuery{Policy: q.Policy, Match: q.Match, Like: q.Like, Denied: q.Denied, Alerts: q.Alerts}, limits)
@@ -208,10 +211,18 @@ func (l *logReader) covered(next string) span {
 	return s
 }
 
+// compare leaves single calls in the order of the scan, which keeps each node's together.
+func (l *logReader) compare(a, b row) int {
+	if l.Each || a.at != b.at {
+		return byTime(a, b)
+	}
+	return cmp.Compare(a.nth, b.nth)
+}
+
 func (l *logReader) events(ctx context.Context) ([]admin.Event, error) {
 	if l.Newest {
 		slices.Reverse(l.rows)
-		slices.SortStableFunc(l.rows, byTime) // a merged denial has moved to the time of its first
+		slices.SortStableFunc(l.rows, l.compare) // a merged denial has moved to the place of its first call
 	}
 	whys := explainer{}
 	if l.Each {

@@ -68,6 +68,35 @@ func TestTheLogHasWhatTailHadThroughRestartsMergesAndPages(t *testing.T) {
 	want(t, s.count(admin.LogQuery{}), int64(len(tailed)))
 }
 
+func TestADenialKeepsItsPlaceWithinAMillisecond(t *testing.T) {
+	s := running(t, archive.Settings{})
+	for i := range 40 {
+		for range 4 {
+			s.take("pay", "payer=%d", i)
+		}
+		for invoice := range 6 { // the last of these are surplus
+			s.take("pay", "payer=%d invoice=%d", i, invoice)
+			s.take("web", "client=%d", i)
+		}
+		parts := []engine.Part{{Attrs: attrs(fmt.Sprint("payer=", i)), Cost: 1}, {Attrs: attrs("payer=other"), Cost: 1}}
+		must.Get(s.TakeJoint(t.Context(), engine.Joint{Policy: "pay", Parts: parts}))
+		s.flush()
+		s.clock.Advance(engine.Duration(i%3/2) * engine.Millisecond)
+	}
+	list := func(events []admin.Event) (text string) {
+		for _, e := range events {
+			text += fmt.Sprintln(e.Time, e.Action, e.Attrs, e.Part)
+		}
+		return text
+	}
+	tailed := list(must.Get(s.Events(t.Context(), admin.EventQuery{From: 1, Count: engine.MaxPage})).Events)
+	for _, q := range []admin.LogQuery{{Count: 7}, {Count: 7, Newest: true}, {Count: 7, Each: true}, {Count: 7, Each: true, Newest: true}} {
+		if logged, _ := s.log(q); list(logged) != tailed {
+			t.Errorf("%+v:\n got %.2000s\nwant %.2000s", q, list(logged), tailed)
+		}
+	}
+}
+
 func TestADenialExplainsItselfAsPeekDidThen(t *testing.T) {
 	s := running(t, archive.Settings{})
 	var peeked []engine.Explanation

@@ -3,6 +3,7 @@ package traffic
 import (
 	"cmp"
 	"math"
+	"math/rand/v2"
 	"slices"
 
 	"github.com/zeebo/xxh3"
@@ -11,15 +12,17 @@ import (
 	"github.com/sluice/sluice/internal/traffic/archive"
 )
 
-// likeness is what denials must share to merge: the minute, the request but for
-// its costs and id, the outcome, and all the numbers in force.
-type likeness struct {
-	minute                  int64
-	shape, terms, revisions string
-}
+// hashSeed is secret, so no caller can make two texts collide.
+var hashSeed = rand.Uint64()
 
-func (r *row) likeness() likeness {
-	return likeness{r.at / archive.Minute, r.shape, r.evidence.Terms, r.revisions}
+// hashOf stands for an id or a key in the sets that have one for each call.
+func hashOf(text string) uint64 { return xxh3.HashStringSeed(text, hashSeed) }
+
+// likeness is a hash of what denials must share to merge: the minute, the request
+// but for its costs and id, the outcome, and all the numbers in force.
+func (r *row) likeness() xxh3.Uint128 {
+	grounds := xxh3.HashStringSeed(r.revisions, hashOf(r.evidence.Terms))
+	return xxh3.HashString128Seed(r.shape, grounds+uint64(r.at/archive.Minute))
 }
 
 // absorb merges a like denial that is no older.
@@ -32,14 +35,15 @@ func byTime(a, b row) int { return cmp.Compare(a.at, b.at) }
 
 // mergeLike takes denials in the order of their times, and works in place.
 func mergeLike(rows []row) []row {
-	places := map[likeness]int{}
+	places := map[xxh3.Uint128]int{}
 	merged := rows[:0]
 	for i := range rows {
 		r := &rows[i]
-		if place, known := places[r.likeness()]; known {
+		likeness := r.likeness()
+		if place, known := places[likeness]; known {
 			merged[place].absorb(r)
 		} else {
-			places[r.likeness()] = len(merged)
+			places[likeness] = len(merged)
 			merged = append(merged, *r)
 		}
 	}
@@ -68,7 +72,14 @@ func mergeBlocks(blocks []archive.Block) (merged []archive.Block, err error) {
 	if kind != archive.Calls {
 		rows = mergeLike(rows)
 	}
-	return packRows(nil, &rowWriter{kind: kind}, rows), nil
+	w := rowWriter{kind: kind, isThorough: true}
+	for i := range rows {
+		w.add(&rows[i])
+		if w.isFull(archive.MaxRaw) {
+			merged = w.seal(merged)
+		}
+	}
+	return w.seal(merged), nil
 }
 
 const (
@@ -85,15 +96,9 @@ type rations struct {
 	byKey  map[uint64][denialsPerKey]uint32
 }
 
-// kindOf takes a denial with its decoded shape, and the limits by name.
-func (s *rations) kindOf(r *row, e *event, limits map[string]*engine.Limit) archive.Kind {
+func (s *rations) isSurplus(r *row, key uint64) bool {
 	if minute := r.at / archive.Minute; minute != s.minute || len(s.byKey) >= maxRationedKeys || s.byKey == nil {
 		s.minute, s.byKey = minute, map[uint64][denialsPerKey]uint32{}
-	}
-	var key uint64
-	for name := range e.deniers() {
-		key = keyHash(name, limits[name], e.Attrs)
-		break
 	}
 	variant := uint32(xxh3.HashStringSeed(r.shape, xxh3.HashString(r.evidence.Terms))) | 1
 	variants := s.byKey[key]
@@ -103,10 +108,10 @@ func (s *rations) kindOf(r *row, e *event, limits map[string]*engine.Limit) arch
 			s.byKey[key] = variants
 		}
 		if variants[i] == variant {
-			return archive.Denials
+			return false
 		}
 	}
-	return archive.Surplus
+	return true
 }
 
 // keyHash takes a limit that is nil if it has come and gone within a moment.

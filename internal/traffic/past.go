@@ -97,7 +97,7 @@ func (r *Record) Keep(k Keeping, owner Owner) {
 		return
 	}
 	r.tallies.revisions = owner.Revisions
-	p.packer.calls.kind = archive.Calls
+	p.packer = newPacker()
 	p.followLimits()
 	if owner.Stays && !k.Bystander {
 		p.packer.totals.add("", total{at: p.millisAt(0), starts: 1})

@@ -3,7 +3,6 @@ package traffic
 import (
 	"cmp"
 	"context"
-	"hash/maphash"
 	"slices"
 	"time"
 
@@ -26,11 +25,6 @@ const (
 // These bound how many replays run at once in this process. The quick ones, which
 // follow someone's typing, never wait for another's long one.
 var longReplays, quickReplays = make(chan struct{}, 2), make(chan struct{}, 1)
-
-var textSeed = maphash.MakeSeed()
-
-// hashOf stands for an id or a key in the sets that have one for each call.
-func hashOf(text string) uint64 { return maphash.String(textSeed, text) }
 
 // sampleQuery asks for the newest calls of some policies.
 type sampleQuery struct {

@@ -112,11 +112,7 @@ func (r *Record) spend(action admin.Action, req *engine.Request, cost engine.Cou
 
 // FollowUp records a renewal, release or refund that found its request.
 func (r *Record) FollowUp(action admin.Action, id string) {
-	now := r.clock.Now()
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	c, elapsed := r.startEvent(now)
-	c.data = appendFollowUp(c.data, elapsed, action, id)
+	r.spend(action, &engine.Request{ID: id}, engine.Count{}, &engine.Recorded{})
 }
 
 // startEvent numbers a new event, and returns its chunk and time.

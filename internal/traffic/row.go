@@ -21,13 +21,16 @@ var actions = []admin.Action{
 	admin.ActionReturn, admin.ActionSkip,
 }
 
-// A shape is these flags, the action, the policy, the attributes, and then tagged fields.
+// A shape is a form, which many keys share, and then the attributes' values. A form is
+// these flags, a length, the action, the policy, the attributes' names, and then tagged fields.
 const (
 	flagAllowed = 1 << iota
 	flagReplayed
 	// flagDenial is also set for a shadow denial.
 	flagDenial
 	flagAlert
+	// flagGoesOn is set for each part of a joint request but the last.
+	flagGoesOn
 )
 
 const (
@@ -63,7 +66,9 @@ type row struct {
 	revisions string
 	// In a block it has a time, in Unix milliseconds. A merged denial also has that of its last repeat.
 	at, last, repeats int64
-	isMerged          bool
+	// nth counts the events before it in that millisecond.
+	nth      int64
+	isMerged bool
 }
 
 // clone lets go of the row's block.
@@ -76,6 +81,12 @@ func (r *row) clone() row {
 }
 
 func isDenialShape(shape string) bool { return shape != "" && shape[0]&flagDenial != 0 }
+
+// splitShape returns readers of a shape's form, from the action on, and of its values.
+func splitShape(shape string) (form, values codec.Reader) {
+	values = codec.NewReader(shape[min(len(shape), 1):])
+	return codec.NewReader(values.BareString()), values
+}
 
 // fresh is a row as it is in memory.
 type fresh struct {
@@ -100,11 +111,28 @@ func (f *fresh) read(r *codec.Reader) {
 	}
 }
 
-// beginEvent leaves the shape open for its tagged fields.
-func beginEvent(buf []byte, elapsed engine.Duration, flags int, action admin.Action, req *engine.Request) (_ []byte, shapeStart int) {
-	buf, shapeStart = codec.BeginBare(codec.BareInt(buf, elapsed))
-	buf = append(buf, byte(flags), byte(slices.Index(actions, action)))
-	return appendAttrs(codec.BareString(buf, req.Policy), req.Attrs), shapeStart
+// beginForm leaves it open for its tagged fields.
+func beginForm(buf []byte, flags int, action admin.Action, req *engine.Request) (_ []byte, start int) {
+	buf, start = codec.BeginBare(append(buf, byte(flags)))
+	buf = codec.BareString(append(buf, byte(slices.Index(actions, action))), req.Policy)
+	buf = codec.BareInt(buf, len(req.Attrs))
+	for _, a := range req.Attrs {
+		buf = codec.BareString(buf, a.Name)
+	}
+	return buf, start
+}
+
+// endShape closes a form, and the shape that has it.
+func endShape(buf []byte, shapeStart, formStart int, attrs engine.Attrs, part *admin.Part) []byte {
+	if part != nil {
+		buf[shapeStart] |= byte(flagIf(part.Number < part.Of, flagGoesOn))
+		buf = appendPart(buf, part)
+	}
+	buf = codec.End(buf, formStart)
+	for _, a := range attrs {
+		buf = codec.BareString(buf, a.Value)
+	}
+	return codec.End(buf, shapeStart)
 }
 
 // beginRest writes what follows the shape, and leaves the rest open after its costs.
@@ -124,7 +152,8 @@ func beginRest(buf []byte, id, applied string, cost, remaining engine.Count, cos
 
 func appendTake(buf []byte, elapsed engine.Duration, req *engine.Request, part *admin.Part, d *engine.Decision, applied *group, trace *engine.Trace) []byte {
 	flags := flagIf(d.Allowed, flagAllowed) | flagIf(d.Replayed, flagReplayed) | flagIf(isDenial(d), flagDenial) | flagIf(isAlert(d, trace.Bans), flagAlert)
-	buf, start := beginEvent(buf, elapsed, flags, admin.ActionTake, req)
+	buf, shapeStart := codec.BeginBare(codec.BareInt(buf, elapsed))
+	buf, start := beginForm(buf, flags, admin.ActionTake, req)
 	buf = codec.Int(codec.Int(buf, tagAskedLease, req.Lease), tagLease, d.Lease)
 	id := d.ID
 	if !d.Allowed {
@@ -137,10 +166,8 @@ func appendTake(buf []byte, elapsed engine.Duration, req *engine.Request, part *
 	if req.MayWait() || req.SlotsOnly {
 		buf = codec.Bool(codec.Bool(codec.Int(buf, tagWait, req.Wait), tagLimitsWait, req.LimitsWait), tagSlotsOnly, req.SlotsOnly)
 	}
-	if part != nil {
-		buf = appendPart(buf, part)
-	}
-	buf, start = beginRest(codec.End(buf, start), id, applied.numbers, costOf(req, part), d.Remaining, req.Costs)
+	buf = endShape(buf, shapeStart, start, req.Attrs, part)
+	buf, start = beginRest(buf, id, applied.numbers, costOf(req, part), d.Remaining, req.Costs)
 	if len(d.Shadow)+len(d.Warnings)+len(trace.Bans) > 0 {
 		buf = appendShadowWaits(buf, d.Shadow)
 		buf = appendEach(buf, tagWarning, d.Warnings, appendWarning)
@@ -156,28 +183,9 @@ func appendTake(buf []byte, elapsed engine.Duration, req *engine.Request, part *
 }
 
 func appendSpend(buf []byte, elapsed engine.Duration, action admin.Action, req *engine.Request, part *admin.Part, cost engine.Count, out *engine.Recorded) []byte {
-	buf, start := beginEvent(buf, elapsed, flagIf(out.Replayed, flagReplayed)|flagIf(hasCrossing(out.Warnings), flagAlert), action, req)
-	buf = codec.Int(buf, tagLimits, out.Limits)
-	if part != nil {
-		buf = appendPart(buf, part)
-	}
-	buf, start = beginRest(codec.End(buf, start), req.ID, "", cost, out.Remaining, req.Costs)
+	buf, shapeStart := codec.BeginBare(codec.BareInt(buf, elapsed))
+	buf, start := beginForm(buf, flagIf(out.Replayed, flagReplayed)|flagIf(hasCrossing(out.Warnings), flagAlert), action, req)
+	buf = endShape(codec.Int(buf, tagLimits, out.Limits), shapeStart, start, req.Attrs, part)
+	buf, start = beginRest(buf, req.ID, "", cost, out.Remaining, req.Costs)
 	return codec.End(appendEach(buf, tagWarning, out.Warnings, appendWarning), start)
-}
-
-func appendFollowUp(buf []byte, elapsed engine.Duration, action admin.Action, id string) []byte {
-	return appendSpend(buf, elapsed, action, &engine.Request{ID: id}, nil, engine.Count{}, &engine.Recorded{})
-}
-
-// withAttrs gives a shape other attributes, by way of buf.
-func withAttrs(buf []byte, shape string, attrs engine.Attrs) []byte {
-	r := codec.NewReader(shape)
-	r.BareBits()
-	r.BareBits()
-	r.BareString()
-	buf = appendAttrs(append(buf, shape[:len(shape)-r.Left()]...), attrs)
-	for range 2 * r.BareBits() {
-		r.BareString()
-	}
-	return append(buf, r.Rest()...)
 }

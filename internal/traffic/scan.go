@@ -45,7 +45,6 @@ func wholeScan(view *archive.View, s span, kinds ...archive.Kind) *scan {
 	return whole
 }
 
-// start takes the kinds in the order that their rows have within a millisecond.
 func (s *scan) start(kinds ...archive.Kind) {
 	for i, key := range s.view.Keys(s.first, s.last, kinds...) {
 		s.waiting = append(s.waiting, rankedKey{key, i})
@@ -58,6 +57,17 @@ func (s *scan) compare(a, b int64) int {
 		return cmp.Compare(b, a)
 	}
 	return cmp.Compare(a, b)
+}
+
+// comesBefore compares the next rows of two blocks. Within a millisecond, the calls of
+// each block stay together, and a merged denial has the place of its first call.
+func (s *scan) comesBefore(a, b *openBlock) bool {
+	x, y := &a.left[0], &b.left[0]
+	order := s.compare(x.at, y.at)
+	if order == 0 && (x.isMerged || y.isMerged) {
+		order = s.compare(x.nth, y.nth)
+	}
+	return cmp.Or(order, s.compare(int64(a.rank), int64(b.rank))) < 0
 }
 
 // edgeOf is the time at which the scan reaches a block.
@@ -74,7 +84,7 @@ func (s *scan) next(ctx context.Context) (r *row, reached int64, ok bool, err er
 	var nearest *openBlock
 	for i := range s.open {
 		b := &s.open[i]
-		if len(b.left) > 0 && (nearest == nil || cmp.Or(s.compare(b.left[0].at, nearest.left[0].at), s.compare(int64(b.rank), int64(nearest.rank))) < 0) {
+		if len(b.left) > 0 && (nearest == nil || s.comesBefore(b, nearest)) {
 			nearest = b
 		}
 	}

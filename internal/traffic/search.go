@@ -17,7 +17,7 @@ import (
 type searchTerms struct {
 	hashes []uint64
 	// policy is the last that was added.
-	policy string
+	policy []byte
 }
 
 // One search in 50 opens a block in vain.
@@ -45,22 +45,25 @@ func networkTerm(name string, network netip.Prefix) uint64 {
 	return xxh3.HashSeed(address[:], lengthTerm(name, network.Bits()))
 }
 
-func (t *searchTerms) add(e *event) {
-	if e.isFollowUp() {
-		t.hashes = append(t.hashes, termOf("", followUpTerm))
-	} else if e.Policy != t.policy {
-		t.policy = e.Policy
-		t.addCommon(termOf("", e.Policy))
+func (t *searchTerms) add(shape string) {
+	form, values := splitShape(shape)
+	form.BareBits() // the action
+	if policy := form.BareString(); policy == "" {
+		t.addCommon(termOf("", followUpTerm))
+	} else if policy != string(t.policy) {
+		t.policy = append(t.policy[:0], policy...)
+		t.addCommon(termOf("", policy))
 	}
-	if e.flags&flagAlert != 0 {
+	if shape[0]&flagAlert != 0 {
 		t.addCommon(termOf("", alertTerm))
 	}
-	for _, a := range e.Attrs {
-		if network, ok := spelledNetwork(a.Value); ok {
-			t.addCommon(lengthTerm(a.Name, network.Bits()))
-			t.hashes = append(t.hashes, networkTerm(a.Name, network))
+	for range min(form.BareBits(), uint64(form.Left())) {
+		name, value := form.BareString(), values.BareString()
+		if network, ok := spelledNetwork(value); ok {
+			t.addCommon(lengthTerm(name, network.Bits()))
+			t.hashes = append(t.hashes, networkTerm(name, network))
 		} else {
-			t.hashes = append(t.hashes, termOf(a.Name, a.Value))
+			t.hashes = append(t.hashes, termOf(name, value))
 		}
 	}
 }
@@ -95,7 +98,7 @@ func (t *searchTerms) seal(buf []byte) []byte {
 			buf[index] |= mask
 		}
 	}
-	t.hashes, t.policy = t.hashes[:0], ""
+	t.hashes, t.policy = t.hashes[:0], t.policy[:0]
 	return buf
 }
 

@@ -1,8 +1,6 @@
 package traffic
 
 import (
-	"strings"
-
 	"github.com/sluice/sluice/engine/admin"
 	"github.com/sluice/sluice/internal/traffic/archive"
 )
@@ -17,14 +15,13 @@ type totaller struct {
 
 // outcome counts the takes to which the same limits applied, with the same verdicts.
 type outcome struct {
-	applied string
 	// tallies has what each adds, by name.
 	tallies map[string]admin.Tally
 	count   int64
 }
 
 func newOutcome(e *event, names []string) *outcome {
-	o := &outcome{applied: strings.Clone(e.applied), tallies: map[string]admin.Tally{"": {Denied: 1}}}
+	o := &outcome{tallies: map[string]admin.Tally{"": {Denied: 1}}}
 	if e.decision.Allowed {
 		o.tallies[""] = admin.Tally{Allowed: 1}
 		for number := range e.appliedLimits() {

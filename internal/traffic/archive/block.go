@@ -8,8 +8,10 @@ import (
 	"encoding/binary"
 	"errors"
 	"hash/crc32"
+	"slices"
 	"sync"
 
+	"github.com/klauspost/compress/s2"
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/sluice/sluice/internal/codec"
@@ -140,18 +142,44 @@ var (
 
 // Pack makes a block, which has no ID yet.
 func Pack(kind Kind, first, last int64, columns [][]byte) Block {
-	b := Block{Key{Kind: kind, First: first, Last: last}, make([]byte, checksumBytes, 256)}
-	var compressed []byte
+	return pack(Key{Kind: kind, First: first, Last: last}, columns, byZstd)
+}
+
+// PackQuickly is [Pack] in a third of the time, for a block about twice as large.
+func PackQuickly(kind Kind, first, last int64, columns [][]byte) Block {
+	return pack(Key{Kind: kind, First: first, Last: last}, columns, byS2)
+}
+
+// Each column starts with one of these.
+const (
+	asItIs = iota
+	byZstd
+	byS2
+)
+
+// buffers hold a block while it is packed, so that only its final size is allocated.
+var buffers = sync.Pool{New: func() any { return new([2][]byte) }}
+
+func pack(key Key, columns [][]byte, compression byte) Block {
+	buffer := buffers.Get().(*[2][]byte)
+	defer buffers.Put(buffer)
+	data, compressed := append(buffer[0][:0], make([]byte, checksumBytes)...), buffer[1]
 	for _, column := range columns {
-		b.Raw += uint32(len(column))
-		stored := column
-		if len(column) >= minCompressed {
+		key.Raw += uint32(len(column))
+		switch {
+		case len(column) < minCompressed:
+			data = codec.BareString(append(data, asItIs), codec.View(column))
+			continue
+		case compression == byS2:
+			compressed = s2.Encode(compressed[:cap(compressed)], column)
+		default:
 			compressed = encoder().EncodeAll(column, compressed[:0])
-			stored = compressed
 		}
-		b.Data = codec.BareString(codec.BareInt(b.Data, len(column)), codec.View(stored))
+		data = codec.BareString(append(data, compression), codec.View(compressed))
 	}
-	b.Size = uint32(len(b.Data))
+	*buffer = [2][]byte{data, compressed}
+	key.Size = uint32(len(data))
+	b := Block{key, slices.Clone(data)}
 	binary.BigEndian.PutUint32(b.Data, b.checksum())
 	return b
 }
@@ -170,20 +198,30 @@ func (b Block) isSound() bool {
 func (b Block) Column(number int) (string, error) {
 	r := codec.NewReader(codec.View(b.Data[checksumBytes:]))
 	for i := 0; r.Left() > 0; i++ {
-		size, stored := r.BareInt(), r.BareString()
-		switch {
-		case r.Bad() || size > maxColumnBytes:
-			return "", ErrDamaged
-		case i < number:
-			continue
-		case size < minCompressed:
-			return stored, nil
-		}
-		column, err := decoder().DecodeAll([]byte(stored), make([]byte, 0, size))
-		if err != nil {
+		compression, stored := r.BareInt(), r.BareString()
+		if r.Bad() {
 			return "", ErrDamaged
 		}
-		return codec.View(column), nil
+		if i == number {
+			return decompress(compression, stored)
+		}
 	}
 	return "", nil
+}
+
+func decompress(compression int64, stored string) (string, error) {
+	if compression == asItIs {
+		return stored, nil
+	}
+	var column []byte
+	data, err := []byte(stored), ErrDamaged
+	if compression == byZstd {
+		column, err = decoder().DecodeAll(data, nil)
+	} else if size, _ := s2.DecodedLen(data); compression == byS2 && size <= maxColumnBytes {
+		column, err = s2.Decode(nil, data)
+	}
+	if err != nil {
+		return "", ErrDamaged
+	}
+	return codec.View(column), nil
 }
