@@ -13,12 +13,10 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
-	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/attribute"
 	otelprometheus "go.opentelemetry.io/otel/exporters/prometheus"
 	"go.opentelemetry.io/otel/metric"
 	sdk "go.opentelemetry.io/otel/sdk/metric"
-	"go.opentelemetry.io/otel/sdk/resource"
 
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/engine/admin"
@@ -38,27 +36,15 @@ type Metrics struct {
 
 // New prepares the metrics, and pushes them by OTLP if the OTEL_* variables ask for it.
 func New(ctx context.Context, log *slog.Logger) (*Metrics, error) {
-	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(err error) { log.Warn("metrics", "error", err) }))
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	scraped, err := otelprometheus.New(otelprometheus.WithRegisterer(registry), otelprometheus.WithoutScopeInfo())
 	if err != nil {
 		return nil, err
 	}
-	about, err := resource.New(ctx, resource.WithAttributes(attribute.String("service.name", "sluice")), resource.WithFromEnv())
-	if err != nil {
-		return nil, engine.Errorf(engine.ErrInvalid, "OTEL_RESOURCE_ATTRIBUTES: %v", err)
-	}
 	// The series are bounded by the policies and by rejections, so the SDK's
 	// own bound could only drop limits.
-	options := []sdk.Option{sdk.WithReader(scraped), sdk.WithResource(about), sdk.WithCardinalityLimit(0)}
-	pushed, err := otlpExporter(ctx)
-	if err != nil {
-		return nil, err
-	}
-	if pushed != nil {
-		options = append(options, sdk.WithReader(sdk.NewPeriodicReader(pushed)))
-	}
+	options := append(fromEnvironment(ctx, log), sdk.WithReader(scraped), sdk.WithCardinalityLimit(0))
 	m := &Metrics{
 		Handler:    promhttp.HandlerFor(registry, promhttp.HandlerOpts{}),
 		provider:   sdk.NewMeterProvider(options...),

@@ -116,7 +116,9 @@ func TestSeriesAreBoundedAndIdleOnesMakeRoom(t *testing.T) {
 func TestOTLPIsPushedOnlyWhenAskedFor(t *testing.T) {
 	for setting, want := range map[string]bool{
 		"OTEL_SERVICE_NAME=edge": true, "OTEL_METRICS_EXPORTER=prometheus, otlp": true,
-		"OTEL_METRICS_EXPORTER=none": false, "OTEL_SDK_DISABLED=true": false,
+		"OTEL_METRICS_EXPORTER=none": false, "OTEL_SDK_DISABLED=true": false, "OTEL_SDK_DISABLED=TRUE": false, "OTEL_METRICS_EXPORTER=None": false,
+		"OTEL_SDK_DISABLED=1": true, "OTEL_METRICS_EXPORTER=otpl": true, "OTEL_RESOURCE_ATTRIBUTES=a=b,": true,
+		"OTEL_EXPORTER_OTLP_PROTOCOL=http/json": true, "OTEL_EXPORTER_OTLP_METRICS_ENDPOINT=collector:4318": true, "OTEL_METRIC_EXPORT_TIMEOUT=0": true,
 	} {
 		t.Run(setting, func(t *testing.T) {
 			var pushed string
@@ -150,8 +152,10 @@ func TestOTLPOverGRPC(t *testing.T) {
 	otlp.RegisterMetricsServiceServer(server, collector)
 	go func() { _ = server.Serve(ln) }()
 	defer server.Stop()
-	t.Setenv("OTEL_EXPORTER_OTLP_METRICS_ENDPOINT", "http://"+ln.Addr().String())
-	t.Setenv("OTEL_EXPORTER_OTLP_PROTOCOL", "grpc")
+	t.Setenv("OTEL_EXPORTER_OTLP_METRICS_ENDPOINT", ln.Addr().String())
+	t.Setenv("OTEL_EXPORTER_OTLP_INSECURE", "True")
+	t.Setenv("OTEL_EXPORTER_OTLP_PROTOCOL", "GRPC")
+	t.Setenv("OTEL_EXPORTER_OTLP_METRICS_PROTOCOL", "http/json")
 	if err := busy(t).Close(); err != nil || len(collector.pushed) == 0 || !strings.Contains(<-collector.pushed, "client=192.0.2.1") {
 		t.Errorf("no rejections were pushed: %v", err)
 	}
