@@ -228,7 +228,7 @@ func (c *Client) broken(cause error, sent bool) error {
 func (b *brokenCall) Error() string { return b.message }
 
 func (b *brokenCall) Unwrap() []error {
-	causes := []error{&engine.Error{Fault: engine.ErrUnavailable, Message: b.message}, b.cause}
+	causes := []error{&engine.Error{Fault: engine.ErrUnavailable, Message: b.message, NotApplied: !b.sent}, b.cause}
 	if b.sent {
 		return append(causes, ErrNoAnswer)
 	}

@@ -26,6 +26,8 @@ type Error struct {
 	Message string `json:"error"`
 	// Field names the attribute, or the field of a limit or override, that is wrong, if one is.
 	Field string `json:"field,omitempty"`
+	// NotApplied marks an ErrUnavailable after which it is certain that a change was not made.
+	NotApplied bool `json:"not_applied,omitempty"`
 	// Limit is set by [ValidateLimits].
 	Limit string `json:"-"`
 }
@@ -53,6 +55,7 @@ func AsError(err error) *Error {
 	if inner, ok := errors.AsType[*Error](err); ok {
 		e.Field = inner.Field
 		e.Limit = inner.Limit
+		e.NotApplied = inner.NotApplied
 	}
 	return &e
 }

@@ -53,7 +53,7 @@ func announce(f frame, made admin.Change) {
 }
 
 func failureText(err error) string {
-	if engine.AsError(err).Fault == engine.ErrUnavailable {
+	if admin.MayHaveApplied(err) {
 		return err.Error() + "\nThe change may still have been made: see " + numbered(historyTab) + "."
 	}
 	return "Not applied: " + err.Error()
@@ -128,6 +128,10 @@ func releaseLease(f frame, u engine.Usage, lease engine.Lease) {
 
 func deleteLimit(f frame, l admin.LimitStatus) {
 	edit := admin.Edit{Op: admin.EditRemove, Limit: l.Name, Revision: f.status.Revision, Author: f.author("")}
+	if f.status.PoliciesReadOnly {
+		offerPatch(f, edit, nil, func() {})
+		return
+	}
 	text := fmt.Sprintf("Delete the limit %s (%s) from the policies file?", l.Name, show.LimitRule(l.Limit))
 	if !slices.ContainsFunc(f.status.Limits, func(other admin.LimitStatus) bool { return other.Policy() == l.Policy() && other.Name != l.Name }) {
 		text += fmt.Sprintf("\nIt is the only limit of the policy %s, so callers who ask for that policy will get an error.", l.Policy())
@@ -149,11 +153,25 @@ func clearOverride(f frame, l engine.Limit, o engine.Override) {
 
 func confirmTrial(f frame, t admin.Trial) {
 	confirm := admin.Confirm{Limit: t.Limit, Author: f.author("")}
-	changeBy(admin.Service.Confirm, confirm).ask(f, question{
-		title:   "Confirm a trial",
-		text:    fmt.Sprintf("Keep %s on %s, and write it to the policies file?", t.Fields, t.Limit),
-		command: newCommand(f, "confirm", t.Limit),
-	})
+	ask := func() {
+		changeBy(admin.Service.Confirm, confirm).ask(f, question{
+			title:   "Confirm a trial",
+			text:    fmt.Sprintf("Keep %s on %s, and write it to the policies file?", t.Fields, t.Limit),
+			command: newCommand(f, "confirm", t.Limit),
+		})
+	}
+	if !f.status.PoliciesReadOnly {
+		ask()
+		return
+	}
+	// Confirming writes all of the limit's trials.
+	edit := admin.Edit{Op: admin.EditSet, Limit: t.Limit}
+	for _, other := range f.status.Trials {
+		if other.Limit == t.Limit {
+			edit.Fields = append(edit.Fields, other.Fields...)
+		}
+	}
+	offerPatch(f, edit, nil, ask)
 }
 
 // undo finds the change that is next, so that the question can name it. Until
@@ -171,6 +189,8 @@ func undo(f frame) {
 			switch {
 			case err != nil:
 				f.say(draw.Bad, err.Error())
+			case next == nil && f.status.PoliciesReadOnly:
+				f.say(draw.Warn, "There is no trial or override to undo. "+onlyByDeploy)
 			case next == nil:
 				f.say(draw.Warn, "There is no edit or override to undo.")
 			default:

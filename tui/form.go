@@ -22,6 +22,8 @@ type form struct {
 	applies func(fd *field) bool
 	// plan tells what the values amount to.
 	plan func() plan
+	// notice, if any, is shown above the fields.
+	notice string
 	// verb says what Enter does.
 	verb string
 	// preview is nil in a form that has none.
@@ -43,9 +45,12 @@ type plan struct {
 	edit *admin.Edit
 	// askFirst is a surprise that the user must agree to.
 	askFirst string
-	// Submitting either makes a change, or runs then.
-	change change
-	then   func()
+	// verb, if any, takes the place of the form's.
+	verb string
+	// Submitting either makes a change, runs then, or offers the edit as a patch.
+	asPatch bool
+	change  change
+	then    func()
 }
 
 // incomplete is the error of a form that needs more, and has nothing wrong.
@@ -142,7 +147,7 @@ func (fm *form) bindings(f frame) []binding {
 	}
 	bindings := []binding{
 		cancel,
-		keySubmit.does(func() { fm.submit(f) }).called(fm.verb),
+		keySubmit.does(func() { fm.submit(f) }).called(cmp.Or(fm.planned.verb, fm.verb)),
 		keyField.takes(func(press string) {
 			shown := fm.shown()
 			fm.focus = shown[cycle(slices.Index(shown, fm.focus), len(shown), press)]
@@ -153,6 +158,9 @@ func (fm *form) bindings(f frame) []binding {
 		bindings = append(bindings, keyFold.does(fm.toggleFold).called("fewer fields"))
 	} else if len(fm.unused()) > 0 {
 		bindings = append(bindings, keyFold.does(fm.toggleFold))
+	}
+	if fm.planned.edit != nil && f.status.PoliciesReadOnly && !fm.planned.asPatch {
+		bindings = append(bindings, keyPatch.does(func() { offerPatchOf(f, fm) }))
 	}
 	if text := fm.planned.command.String(); text != "" {
 		bindings = append(bindings, keyCopyCommand.does(func() { f.copy(text) }))
@@ -194,6 +202,8 @@ func (fm *form) submit(f frame) {
 			fm.focus = culprit
 			fm.unfolded = fm.unfolded || culprit.unused()
 		}
+	case p.asPatch:
+		offerPatchOf(f, fm)
 	case p.then != nil:
 		fm.close(f)
 		p.then()

@@ -21,7 +21,11 @@ func (fm *form) drawOver(f frame, under []draw.Line) []draw.Line {
 		part = atMost(part, 4)
 		foot = append(foot, draw.Indent(draw.Block(part, inner-2, max(len(part), 2)), 1)...)
 	}
-	room := max(f.height-2-len(foot), 1)
+	var head []draw.Line
+	if fm.notice != "" {
+		head = draw.Indent(draw.Warn.Wrap(fm.notice, inner-2), 1)
+	}
+	room := max(f.height-2-len(head)-len(foot), 1)
 	var body []draw.Line
 	switch {
 	case fm.preview == nil:
@@ -35,7 +39,7 @@ func (fm *form) drawOver(f frame, under []draw.Line) []draw.Line {
 		rule := slices.Repeat([]draw.Line{draw.Faint.Text(" │ ")}, height)
 		body = draw.Beside(draw.Block(fm.drawFields(left, height), left, height), rule, fm.preview.draw(f, inner-left-4, height))
 	}
-	return floating(f, under, draw.Box{Title: fm.title}, append(body, foot...), width)
+	return floating(f, under, draw.Box{Title: fm.title}, slices.Concat(head, body, foot), width)
 }
 
 func (fm *form) drawFields(width, height int) []draw.Line {

@@ -52,6 +52,9 @@ func reasonField() *field { return textField("reason", "", "optional", "Why, for
 func editLimitForm(f frame, l admin.LimitStatus) {
 	identity, settings := limitFields(l.Limit)
 	trial := textField("for", "", "permanent", "Make it a trial, such as 10m: it reverts by itself unless you confirm it.")
+	if f.status.PoliciesReadOnly {
+		trial = textField("for", "1h", "only a diff", "How long the trial lasts. It reverts by itself, so deploy its diff to keep it.")
+	}
 	fm := limitForm(f, admin.EditSet, l.Limit, slices.Concat(settings, identity, []*field{trial, reasonField()}))
 	fm.title = draw.Words(draw.Strong.Text("Edit "+l.Name), draw.Muted.Text("now"), limitRule(l))
 	if l.Kind.HasCap() {
@@ -71,6 +74,11 @@ func addLimitForm(f frame, kind engine.Kind) {
 // limitForm keeps the frame in which it was opened, and so the revision that its author saw.
 func limitForm(f frame, op admin.EditOp, before engine.Limit, fields []*field) *form {
 	fm := &form{fields: fields, preview: &preview{}}
+	if f.status.PoliciesReadOnly && op == admin.EditSet {
+		fm.notice = "The policies file is read-only: run a trial, or copy the diff (" + keyPatch.label + ")."
+	} else if f.status.PoliciesReadOnly {
+		fm.notice = "The policies file is read-only: this gives a diff to copy and deploy."
+	}
 	period := fm.field("period")
 	period.value = cmp.Or(period.value, "month") // for a limit that is about to become a quota
 	fm.applies = func(fd *field) bool {
@@ -112,11 +120,22 @@ func planEdit(f frame, fm *form, op admin.EditOp, before engine.Limit) plan {
 	case len(edit.Fields) == 0:
 		return plan{err: incomplete("Nothing is changed yet.")}
 	}
+	return planOf(f, edit, after, fm)
+}
+
+// planOf is for an edit that has nothing wrong.
+func planOf(f frame, edit admin.Edit, after engine.Limit, fm *form) plan {
 	p := plan{edit: &edit, change: changeBy(admin.Service.Edit, edit), command: newCommand(f, "limit", "add", edit.Limit).attrs(edit.Fields)}
-	if op == admin.EditSet {
+	if edit.Op == admin.EditSet {
 		p.command = newCommand(f, "set", edit.Limit).attrs(edit.Fields).flag("for", fm.value("for"))
 	}
 	p.command = p.command.flag("reason", edit.Reason)
+	switch {
+	case f.status.PoliciesReadOnly && edit.For == 0:
+		return plan{edit: &edit, command: p.command.when(true, "dry-run"), verb: keyPatch.short, asPatch: true}
+	case f.status.PoliciesReadOnly:
+		p.verb = "start trial"
+	}
 	if after.Off() {
 		p.askFirst = "This leaves " + edit.Limit + " off: it will count nothing and let every call pass."
 	}

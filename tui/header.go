@@ -67,7 +67,10 @@ func (m *model) header() []draw.Line {
 		if len(trials) > 1 {
 			text += ", and " + strconv.Itoa(len(trials)-1) + " more under " + numbered(limitsTab)
 		}
-		if !p.status.ReadOnly && !trials[0].Paused {
+		mayAct := !p.status.ReadOnly && !trials[0].Paused
+		if mayAct && p.status.PoliciesReadOnly {
+			text += " · c: diff to keep it"
+		} else if mayAct {
 			text += " · c confirms"
 		}
 		banner(draw.Notice, "TRIAL", text)

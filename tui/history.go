@@ -95,7 +95,7 @@ func (h *history) bindings(f frame) []binding {
 			h.scrolledID = c.ID
 		}))
 	}
-	bindings = append(bindings, keyUndo.does(func() { askToUndo(f, c) }).unless(!c.Undoable, whyNotUndoable(c)))
+	bindings = append(bindings, keyUndo.does(func() { askToUndo(f, c) }).unless(!c.Undoable, whyNotUndoable(f, c)))
 	return append(bindings, keyCopy.does(func() {
 		var text strings.Builder
 		for _, line := range append([]draw.Line{draw.Plain.Text(c.Summary)}, diffLines(c.Diff)...) {
@@ -105,12 +105,16 @@ func (h *history) bindings(f frame) []binding {
 	}))
 }
 
-func whyNotUndoable(c admin.Change) string {
+const onlyByDeploy = "The policies file is read-only: take its changes back where it comes from."
+
+func whyNotUndoable(f frame, c admin.Change) string {
 	switch {
 	case c.Undone:
 		return "This change has been undone already."
 	case c.Kind == admin.ChangeTrial:
 		return "This trial is over."
+	case f.status.PoliciesReadOnly && slices.Contains([]admin.ChangeKind{admin.ChangeReload, admin.ChangeEdit, admin.ChangeConfirm}, c.Kind):
+		return onlyByDeploy
 	}
 	return "This change cannot be undone. Select another."
 }

@@ -72,6 +72,7 @@ var (
 	keyChoose      = define(key{label: "← →", short: "choose", help: "In a form: change a choice"}, "left", "right", "space")
 	keyFold        = define(key{label: "ctrl+o", short: "more fields", help: "In a form: show or fold away the fields that are not in use"})
 	keyCopyCommand = define(key{label: "ctrl+y", short: "copy command", help: "In a form: copy the equivalent command"})
+	keyPatch       = define(key{label: "ctrl+d", short: "diff to copy", help: "In a form, if the policies file is read-only: show the edit as a diff to copy"})
 	keyCancel      = define(key{label: "esc", short: "cancel", help: "In a form: cancel it"})
 	keyYes         = define(key{label: "y", short: "yes", help: "In a question: go ahead; any other key cancels"})
 )

@@ -18,6 +18,9 @@ type Preview struct {
 	Freed        int64 `json:"freed"`
 	WaitsBefore  Waits `json:"waits_before,omitzero"`
 	WaitsAfter   Waits `json:"waits_after,omitzero"`
+	// Patch makes the edit with git apply or patch -p1. It is given if the policies file
+	// is read-only. Unlike Diff it takes no notice of trials.
+	Patch string `json:"patch,omitempty"`
 	// Keys are the 20 whose denials change most.
 	Keys []PreviewKey `json:"keys"`
 	// Demand is that on the edited limit as it would be, with the tiers whose

@@ -17,6 +17,8 @@ type Status struct {
 	Revision int64 `json:"revision"`
 	// Policies is the path of the policies file.
 	Policies string `json:"policies"`
+	// PoliciesReadOnly is set if the file cannot be written, which leaves trials and overrides.
+	PoliciesReadOnly bool `json:"policies_read_only,omitempty"`
 	// PoliciesError says why the file's present content is not in force.
 	PoliciesError  string      `json:"policies_error,omitempty"`
 	ReloadFailures int64       `json:"reload_failures"`

@@ -8,6 +8,8 @@ import (
 	"os"
 	"path/filepath"
 	"syscall"
+
+	"golang.org/x/sys/unix"
 )
 
 // GiveToFolderOwner keeps root from leaving a new file, in a service's folder,
@@ -27,4 +29,22 @@ func chownLike(file *os.File, model fs.FileInfo) error {
 		return fmt.Errorf("only its owner or root can replace it and keep its owner and group: %w", err)
 	}
 	return nil
+}
+
+// WhyIrreplaceable says why this process cannot put a file like this one in its place, or returns "".
+func WhyIrreplaceable(path string, info fs.FileInfo) string {
+	target := Target(path)
+	if err := unix.Access(target, unix.W_OK); err != nil {
+		return err.Error()
+	}
+	if err := unix.Access(filepath.Dir(target), unix.W_OK); err != nil {
+		return "its folder: " + err.Error()
+	}
+	if user := os.Geteuid(); user != 0 && user != int(info.Sys().(*syscall.Stat_t).Uid) {
+		return "only its owner or root can replace it"
+	}
+	if isMountPoint(target) {
+		return "it is mounted on its own, so it cannot be replaced"
+	}
+	return ""
 }

@@ -9,3 +9,6 @@ import (
 func GiveToFolderOwner(*os.File) {}
 
 func chownLike(*os.File, fs.FileInfo) error { return nil }
+
+// WhyIrreplaceable finds no reason, since on Windows only trying tells.
+func WhyIrreplaceable(string, fs.FileInfo) string { return "" }

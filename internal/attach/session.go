@@ -57,6 +57,7 @@ func do[In, Out any](ctx context.Context, s *session, call func(admin.Service, c
 		var b *backend
 		b, err = s.enter(ctx)
 		if err != nil {
+			err = admin.NotApplied(err)
 			break
 		}
 		out, err = call(b.Session, ctx, in)

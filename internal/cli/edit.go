@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"strings"
@@ -126,6 +127,7 @@ With --policies, the database belongs to that file from now on.`,
 }
 
 func writePreview(w io.Writer, p admin.Preview) {
+	p.Diff = cmp.Or(p.Patch, p.Diff)
 	if p.Diff == "" {
 		fmt.Fprintln(w, "dry run: this would change nothing")
 		return

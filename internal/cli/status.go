@@ -41,6 +41,9 @@ func (a *app) printStatus(ctx context.Context) error {
 
 func writeStatus(w io.Writer, s admin.Status) {
 	facts := table{{"policies", fmt.Sprintf("%s, revision %d", s.Policies, s.Revision)}}
+	if s.PoliciesReadOnly {
+		facts.add("", "read-only: trials and overrides work, and other edits are deployed")
+	}
 	if s.PoliciesError != "" {
 		facts.add("", "NOT APPLIED: "+s.PoliciesError)
 	}

@@ -26,6 +26,8 @@ func (n *Node) change(ctx context.Context, f func() (admin.Change, error)) (admi
 		}
 		if err == nil {
 			c, err = f()
+		} else {
+			err = admin.NotApplied(err)
 		}
 		if !errors.Is(err, ErrStale) {
 			return c, err
@@ -64,7 +66,7 @@ func (d *draft) unchanged(summary string) (admin.Change, error) {
 func (d *draft) commit(ctx context.Context) (admin.Change, error) {
 	n, oldText := d.n, d.n.text()
 	if err := d.check(ctx); err != nil {
-		return admin.Change{}, err
+		return admin.Change{}, admin.NotApplied(err)
 	}
 	d.addToHistory()
 	if d.writeFile != nil {

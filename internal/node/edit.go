@@ -56,10 +56,13 @@ func (n *Node) catchUp(ctx context.Context) error {
 		return nil
 	}
 	err := n.followFile(ctx)
-	if errors.Is(err, engine.ErrInvalid) {
-		return fmt.Errorf("nothing was changed; the policies file must be fixed first: %w", err)
+	switch {
+	case !errors.Is(err, engine.ErrInvalid):
+		return admin.NotApplied(err)
+	case n.file.isReadOnly(): // nothing in it can be lost, and a trial must not wait for the next deploy
+		return nil
 	}
-	return err
+	return fmt.Errorf("nothing was changed; the policies file must be fixed first: %w", err)
 }
 
 func (d *draft) adoptAndWrite(next *revision) error {

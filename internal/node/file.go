@@ -19,6 +19,8 @@ type Policies interface {
 	// read returns the text that should be in force, given the one that is.
 	read(inForce []byte) ([]byte, error)
 	replace(old, text []byte) error
+	// isReadOnly reports whether replace would refuse, as it does where the file is deployed.
+	isReadOnly() bool
 	// follow looks at the file, at the start and whenever it may have changed.
 	follow(ctx context.Context, n *Node) error
 	// remember adds what the store should know of the file to a draft that puts it in force.
@@ -55,6 +57,7 @@ func (f *memoryFile) location() string                          { return f.label
 func (f *memoryFile) read([]byte) ([]byte, error)               { return f.text, nil }
 func (f *memoryFile) follow(ctx context.Context, n *Node) error { return n.reload(ctx) }
 func (f *memoryFile) fault(n *Node) string                      { return n.loadError() }
+func (f *memoryFile) isReadOnly() bool                          { return false }
 func (f *memoryFile) remember(*draft)                           {}
 func (f *memoryFile) describe(*Node, *admin.Status)             {}
 

@@ -49,6 +49,7 @@ func (n *Node) Status(ctx context.Context) (admin.Status, error) {
 		Revision: s.Revision, Policies: n.file.location(), ReloadFailures: n.reloadFailures.Load(),
 		Store: n.store.Health(), IDs: n.store.IDs(), Record: n.traffic.Health(ctx),
 	}
+	status.PoliciesReadOnly = n.file.isReadOnly()
 	status.PoliciesError = n.loadError()
 	status.Memory.Used, status.Memory.Most = n.store.Memory()
 	n.file.describe(n, &status)

@@ -188,6 +188,8 @@ func (f *ownFile) follow(ctx context.Context, n *Node) error {
 
 func (f *ownFile) describe(*Node, *admin.Status) {}
 
+func (f *ownFile) isReadOnly() bool { return policy.WhyReadOnly(f.given) != "" }
+
 func (f *ownFile) replace(old, text []byte) error {
 	if f.scratch {
 		return engine.Errorf(engine.ErrForbidden, "cannot write %s: this session is read-only", f.given)

@@ -3,7 +3,10 @@ package node
 import (
 	"context"
 	"maps"
+	"path/filepath"
 	"slices"
+
+	"github.com/aymanbagabas/go-udiff"
 
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/engine/admin"
@@ -32,6 +35,10 @@ func (n *Node) Preview(ctx context.Context, edit admin.Edit) (admin.Preview, err
 		return admin.Preview{}, err
 	}
 	p.Diff = diff(before.effective.Text, after.effective.Text)
+	if n.file.isReadOnly() {
+		name := filepath.Base(n.file.location())
+		p.Patch = udiff.Unified("a/"+name, "b/"+name, string(before.file.Text), string(after.file.Text))
+	}
 	p.Warnings = slices.Concat(after.warnings, warn(changes), p.Warnings)
 	for _, c := range changes {
 		hasEarlierUse := n.store.IsShared() || slices.Contains(n.usedAtStart, c.name) || p.Covers+engine.Millisecond < uptime

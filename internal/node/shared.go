@@ -38,6 +38,8 @@ type seedFile struct {
 
 func (f *seedFile) replace(_, _ []byte) error { return nil }
 
+func (f *seedFile) isReadOnly() bool { return false }
+
 func (f *seedFile) remember(*draft) {}
 
 func (f *seedFile) read(inForce []byte) ([]byte, error) {

@@ -9,25 +9,32 @@ import (
 	"github.com/sluice/sluice/engine/admin"
 )
 
-// nextUndo returns the newest change that still stands.
+// nextUndo returns the newest change that still stands. It passes over those
+// of a read-only file, which only a deploy can take back.
 func (n *Node) nextUndo(s state) (entry, bool) {
+	isReadOnly := n.file.isReadOnly()
 	for id := s.Undo; ; {
 		e, found := n.entry(id)
+		isDeployed := isReadOnly && e.changedFile()
 		if n.replacedAnotherFile(e) {
 			return entry{}, false
 		}
-		if !found || s.stands(e) {
+		if !found || s.stands(e) && !isDeployed {
 			return e, found
 		}
 		id = e.EarlierUndo
 	}
 }
 
+func (e entry) changedFile() bool { return e.Limits != nil && e.Limits.Text != nil }
+
 // stands reports whether a change is yet to be reverted. A trial that has ended has reverted itself.
 func (s state) stands(e entry) bool {
 	running := slices.ContainsFunc(s.Trials, func(t trial) bool { return t.Change == e.ID })
 	return !e.Undone && (e.Kind != admin.ChangeTrial || running)
 }
+
+const onlyByDeploy = "the policies file is read-only, so its changes are taken back where it comes from"
 
 // checkUndoable looks at the change alone, and not at later ones that may be in the way.
 func (n *Node) checkUndoable(s state, e entry) error {
@@ -41,6 +48,8 @@ func (n *Node) checkUndoable(s state, e entry) error {
 		why = "that would write one policies file's text into another"
 	case e.Limits == nil && e.Overrides == nil:
 		why = "the history does not hold what was there before it"
+	case e.changedFile() && n.file.isReadOnly():
+		why = onlyByDeploy
 	default:
 		return nil
 	}
@@ -68,7 +77,7 @@ func (n *Node) Undo(ctx context.Context, undo admin.Undo) (admin.Change, error) 
 		if err := d.revert(e); err != nil {
 			return admin.Change{}, err
 		}
-		if next, _ := n.nextUndo(n.state()); next.ID == e.ID {
+		if d.state.Undo == e.ID { // otherwise nextUndo steps over it
 			d.state.Undo = e.EarlierUndo
 		}
 		e.Undone = true
@@ -80,7 +89,13 @@ func (n *Node) Undo(ctx context.Context, undo admin.Undo) (admin.Change, error) 
 func (n *Node) toUndo(undo admin.Undo) (entry, error) {
 	s := n.state()
 	if !undo.KeepLater {
+		if named, _ := n.entry(undo.Change); named.changedFile() && n.file.isReadOnly() {
+			return named, n.checkUndoable(s, named)
+		}
 		e, found := n.nextUndo(s)
+		if !found && n.file.isReadOnly() {
+			return entry{}, engine.Errorf(engine.ErrNotFound, "there is no trial or override left to undo, and %s", onlyByDeploy)
+		}
 		if !found {
 			return entry{}, engine.Errorf(engine.ErrNotFound, "there is no edit or override left to undo")
 		}

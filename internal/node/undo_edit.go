@@ -6,6 +6,7 @@ import (
 	"github.com/aymanbagabas/go-udiff"
 
 	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/engine/admin"
 	"github.com/sluice/sluice/internal/policy"
 )
 
@@ -49,9 +50,9 @@ func (n *Node) revisionWithout(e entry, later []entry) (*revision, error) {
 	if !fits {
 		return nil, conflictOf(e, later)
 	}
-	// Only the newest edit brings back the trials that it ended.
+	// Only the newest edit brings back the trials that it ended. An outside edit starts and ends none.
 	trials := slices.Clone(n.state().Trials)
-	if isNewest {
+	if !e.isArchived() && !slices.ContainsFunc(later, func(other entry) bool { return other.Kind != admin.ChangeReload }) {
 		trials = e.Limits.Trials
 	}
 	return n.revise(text, slices.DeleteFunc(trials, func(t trial) bool {

@@ -9,6 +9,7 @@ import (
 	"os"
 
 	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/engine/admin"
 	"github.com/sluice/sluice/internal/atomicfile"
 )
 
@@ -66,8 +67,11 @@ func errTooLarge(name string) error {
 
 // Replace changes the file's content from old to text, atomically and durably.
 // It keeps the mode, the owner and any symlinks. If the file no longer holds
-// old, the error is [engine.ErrConflict].
+// old, the error is [engine.ErrConflict], and if it is read-only, [engine.ErrForbidden].
 func Replace(path string, old, text []byte) error {
+	if cause := WhyReadOnly(path); cause != "" {
+		return engine.Errorf(engine.ErrForbidden, "nothing was changed, since %s is read-only (%s): make the change where the file comes from; --dry-run prints it as a patch, and 'set --for' tries it now", path, cause)
+	}
 	err := replace(path, old, text)
 	switch {
 	case err == nil:
@@ -75,11 +79,15 @@ func Replace(path string, old, text []byte) error {
 	case errors.Is(err, engine.ErrConflict), errors.Is(err, fs.ErrNotExist):
 		return engine.Errorf(engine.ErrConflict, "someone else changed %s meanwhile, so it was left alone: look at it and try again", path)
 	}
-	return engine.Errorf(engine.ErrUnavailable, "cannot write %s: %v", path, err)
+	err = engine.Errorf(engine.ErrUnavailable, "cannot write %s: %v", path, err)
+	if now, _ := Read(path); bytes.Equal(now, text) { // only the sync of its name failed
+		return err
+	}
+	return admin.NotApplied(err)
 }
 
 func replace(path string, old, text []byte) error {
-	info, err := statWritable(path)
+	info, err := os.Stat(path)
 	if err != nil {
 		return err
 	}
@@ -102,18 +110,17 @@ func replace(path string, old, text []byte) error {
 	})
 }
 
-// statWritable honours the file's own permissions, which a rename would ignore.
-func statWritable(path string) (fs.FileInfo, error) {
+// WhyReadOnly says why [Replace] could not work, or returns "". It opens
+// nothing, so it can be asked often without waking a program that watches the file.
+func WhyReadOnly(path string) string {
 	info, err := os.Stat(path)
-	if err != nil {
-		return nil, err
+	switch {
+	case err != nil:
+		return "" // reading it reports that
+	case !info.Mode().IsRegular():
+		return "it is not a regular file"
+	case info.Mode().Perm()&0o222 == 0: // a rename would ignore that, and so would root
+		return "its mode lets nobody write"
 	}
-	if !info.Mode().IsRegular() || info.Mode().Perm()&0o222 == 0 {
-		return nil, errors.New("the file is read-only")
-	}
-	file, err := os.OpenFile(path, os.O_WRONLY, 0)
-	if err != nil {
-		return nil, err
-	}
-	return info, file.Close()
+	return atomicfile.WhyIrreplaceable(path, info)
 }

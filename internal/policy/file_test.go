@@ -56,7 +56,7 @@ func TestAFailedReplaceLeavesEverythingAsItWas(t *testing.T) {
 		old  string
 		mode fs.FileMode
 		want engine.Fault
-	}{{"stale", 0o644, engine.ErrConflict}, {"theirs", 0o444, engine.ErrUnavailable}} {
+	}{{"stale", 0o644, engine.ErrConflict}, {"theirs", 0o444, engine.ErrForbidden}} {
 		dir := t.TempDir()
 		path := filepath.Join(dir, "p")
 		must.Do(t, os.WriteFile(path, []byte("theirs"), c.mode))
