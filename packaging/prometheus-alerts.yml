@@ -45,6 +45,13 @@ groups:
         annotations:
           summary: The policies file of {{ $labels.instance }} is not in force. sluice status says why.
 
+      - alert: SluiceCredentialsNotInForce
+        expr: sluice_credentials_stale == 1
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: A token file or the certificate of {{ $labels.instance }} is not in force. sluice status says why.
+
       - alert: SluiceTurningClientsAway
         expr: increase(sluice_listener_drops_total[5m]) > 0
         labels: { severity: warning }

@@ -95,6 +95,18 @@ tests:
           - exp_labels: { severity: warning, instance: a }
             exp_annotations: { summary: "The policies file of a is not in force. sluice status says why." }
 
+  - name: SluiceCredentialsNotInForce
+    interval: 1m
+    input_series:
+      - { series: 'sluice_credentials_stale{instance="a"}', values: 0 1 0 1x5 }
+    alert_rule_test:
+      - { alertname: SluiceCredentialsNotInForce, eval_time: 7m }
+      - alertname: SluiceCredentialsNotInForce
+        eval_time: 8m
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: a }
+            exp_annotations: { summary: "A token file or the certificate of a is not in force. sluice status says why." }
+
   - name: SluiceTurningClientsAway
     interval: 1m
     input_series:

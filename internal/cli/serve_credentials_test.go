@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	"google.golang.org/grpc/credentials/insecure"
+
 	"github.com/sluice/sluice/internal/test/must"
 )
 
@@ -67,4 +69,14 @@ func (d *daemon) awaitAny(text string) {
 	if !strings.Contains(d.output.String(), text) {
 		d.await(text)
 	}
+}
+
+func TestATokenIsHeldToItsDomains(t *testing.T) {
+	m := newEnvoyMachine(t)
+	m.write("callers", []byte("gateway first policies=edge\nshop second policies=llm\n"))
+	s := m.serve("--envoy-listen 127.0.0.1:0 --caller-token-file callers")
+	s.gateway(insecure.NewCredentials(), "first").asks("OK", "edge", entry("org=acme"))
+	s.gateway(insecure.NewCredentials(), "first").asks("PermissionDenied", "unknown", entry("org=acme"))
+	s.gateway(insecure.NewCredentials(), "second").asks("PermissionDenied", "edge", entry("org=acme"))
+	m.run(0, "status", "1 allowed", `may not use policy "edge"`)
 }

@@ -36,6 +36,7 @@ func TestEachShippedRuleIsTestedAndDocumentedAndReadsRealMetrics(t *testing.T) {
 	m := busy(t)
 	must.Do(t, m.ObserveListener("api", front.NewBudget(front.Load{}, slog.New(slog.DiscardHandler))),
 		m.ObserveEnvoy(func() *admin.EnvoyTrouble { return new(admin.EnvoyTrouble) }),
+		m.ObserveCredentials(func() string { return "" }),
 		m.ObserveAlerts(func() admin.AlertHealth { return admin.AlertHealth{} }))
 	rules, text := read("packaging/prometheus-alerts.yml"), scrape(m)
 	for _, name := range regexp.MustCompile(`sluice_\w+`).FindAllString(rules+read("docs/alerts.md"), -1) {
