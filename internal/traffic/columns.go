@@ -125,7 +125,7 @@ func (w *rowWriter) add(r *row) {
 	w.flags = r.shape[0]
 	c, latest := &w.columns, w.addShape(r.shape)
 	w.addTime(r)
-	c[columnCosts] = appendCount(c[columnCosts], r.cost)
+	c[columnCosts] = codec.BareInt(c[columnCosts], bitsOfCount(r.cost))
 	c[columnRemaining] = appendChange(c[columnRemaining], r.remaining, &latest.remaining)
 	c[columnIDs] = codec.BareString(c[columnIDs], r.id)
 	c[columnRests] = codec.BareString(c[columnRests], r.rest)

@@ -86,7 +86,7 @@ func (r *rowReader) read(into *row) (wanted bool) {
 	s := &r.shapes[number]
 	r.readTime()
 	into.shape, into.at, into.last, into.nth = s.shape, r.at, r.at, r.nth
-	into.cost = readCount(&c[columnCosts])
+	into.cost = countOfBits(c[columnCosts].BareBits())
 	into.remaining = readChange(&c[columnRemaining], &s.remaining)
 	into.id = c[columnIDs].BareString()
 	into.rest = c[columnRests].BareString()

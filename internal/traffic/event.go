@@ -34,9 +34,8 @@ func (c chunk) events() iter.Seq[*event] {
 	return func(yield func(*event) bool) {
 		var e event
 		var packed fresh
-		r := codec.NewReader(codec.View(c.data))
-		for seq := c.first; r.Left() > 0; seq++ {
-			packed.read(&r)
+		for seq, data := c.first, c.data; len(data) > 0; seq++ {
+			data = packed.read(data)
 			e.unpack(&packed.row)
 			e.seq, e.elapsed, e.applied = seq, packed.elapsed, packed.applied
 			if !yield(&e) {

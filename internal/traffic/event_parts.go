@@ -38,13 +38,10 @@ func readAttrs(r *codec.Reader, into engine.Attrs) engine.Attrs {
 	return into
 }
 
-// appendCount is for one that is not negative, which leaves a bit to spare.
-func appendCount(buf []byte, c engine.Count) []byte {
-	return codec.BareInt(buf, uint64(c.N)<<1|uint64(flagIf(c.Present, 1)))
-}
+// bitsOfCount is for one that is not negative, which leaves a bit to spare.
+func bitsOfCount(c engine.Count) uint64 { return uint64(c.N)<<1 | uint64(flagIf(c.Present, 1)) }
 
-func readCount(r *codec.Reader) engine.Count {
-	bits := r.BareBits()
+func countOfBits(bits uint64) engine.Count {
 	return engine.Count{N: int64(bits >> 1), Present: bits&1 != 0}
 }
 

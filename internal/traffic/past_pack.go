@@ -6,7 +6,6 @@ import (
 
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/engine/admin"
-	"github.com/sluice/sluice/internal/codec"
 	"github.com/sluice/sluice/internal/traffic/archive"
 )
 
@@ -78,8 +77,8 @@ func (p *past) packChunk(c chunk) {
 		p.offset = 0
 	}
 	var f fresh
-	for r := codec.NewReader(codec.View(c.data[p.offset:])); r.Left() > 0; {
-		f.read(&r)
+	for data := c.data[p.offset:]; len(data) > 0; {
+		data = f.read(data)
 		f.at = p.millisAt(f.elapsed)
 		f.last = f.at
 		if c.first > p.next {

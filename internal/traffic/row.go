@@ -1,6 +1,7 @@
 package traffic
 
 import (
+	"encoding/binary"
 	"slices"
 	"strings"
 
@@ -95,20 +96,31 @@ type fresh struct {
 	applied string
 }
 
-func (f *fresh) read(r *codec.Reader) {
-	f.elapsed = engine.Duration(r.BareBits())
-	f.shape = r.BareString()
-	f.id = r.BareString()
-	f.applied = r.BareString()
-	f.cost = readCount(r)
-	f.remaining = readCount(r)
-	f.rest = r.BareString()
+// An event in memory starts with its time, cost and remaining, in eight bytes each. Varints would take longer.
+const headerBytes = 24
+
+// beginEvent leaves the event's shape open.
+func beginEvent(buf []byte, elapsed engine.Duration, cost, remaining engine.Count) (_ []byte, shapeStart int) {
+	buf = binary.LittleEndian.AppendUint64(buf, uint64(elapsed))
+	buf = binary.LittleEndian.AppendUint64(buf, bitsOfCount(cost))
+	return codec.BeginBare(binary.LittleEndian.AppendUint64(buf, bitsOfCount(remaining)))
+}
+
+// read takes the first event of a chunk's data, and returns the others.
+func (f *fresh) read(data []byte) (others []byte) {
+	f.elapsed = engine.Duration(binary.LittleEndian.Uint64(data))
+	f.cost = countOfBits(binary.LittleEndian.Uint64(data[8:]))
+	f.remaining = countOfBits(binary.LittleEndian.Uint64(data[16:]))
+	r := codec.NewReader(codec.View(data[headerBytes:]))
+	f.shape, f.applied = r.BareString(), r.BareString()
+	f.id, f.rest = r.BareString(), r.BareString()
 	f.retryAfter = 0
 	if isDenialShape(f.shape) {
 		f.retryAfter = engine.Duration(r.BareBits())
 		f.evidence = engine.Evidence{Terms: r.BareString(), Usage: r.BareString()}
 		f.revisions = r.BareString()
 	}
+	return data[len(data)-r.Left():]
 }
 
 // beginForm leaves it open for its tagged fields.
@@ -136,9 +148,8 @@ func endShape(buf []byte, shapeStart, formStart int, attrs engine.Attrs, part *a
 }
 
 // beginRest writes what follows the shape, and leaves the rest open after its costs.
-func beginRest(buf []byte, id, applied string, cost, remaining engine.Count, costs engine.Costs) (_ []byte, restStart int) {
-	buf = codec.BareString(codec.BareString(buf, id), applied)
-	buf, restStart = codec.BeginBare(appendCount(appendCount(buf, cost), remaining))
+func beginRest(buf []byte, applied, id string, costs engine.Costs) (_ []byte, restStart int) {
+	buf, restStart = codec.BeginBare(codec.BareString(codec.BareString(buf, applied), id))
 	if len(costs) == 0 {
 		return buf, restStart // ranging over even an empty map takes time
 	}
@@ -152,9 +163,11 @@ func beginRest(buf []byte, id, applied string, cost, remaining engine.Count, cos
 
 func appendTake(buf []byte, elapsed engine.Duration, req *engine.Request, part *admin.Part, d *engine.Decision, applied *group, trace *engine.Trace) []byte {
 	flags := flagIf(d.Allowed, flagAllowed) | flagIf(d.Replayed, flagReplayed) | flagIf(isDenial(d), flagDenial) | flagIf(isAlert(d, trace.Bans), flagAlert)
-	buf, shapeStart := codec.BeginBare(codec.BareInt(buf, elapsed))
+	buf, shapeStart := beginEvent(buf, elapsed, costOf(req, part), d.Remaining)
 	buf, start := beginForm(buf, flags, admin.ActionTake, req)
-	buf = codec.Int(codec.Int(buf, tagAskedLease, req.Lease), tagLease, d.Lease)
+	if req.Lease != 0 || d.Lease != 0 {
+		buf = codec.Int(codec.Int(buf, tagAskedLease, req.Lease), tagLease, d.Lease)
+	}
 	id := d.ID
 	if !d.Allowed {
 		id = req.ID
@@ -167,13 +180,14 @@ func appendTake(buf []byte, elapsed engine.Duration, req *engine.Request, part *
 		buf = codec.Bool(codec.Bool(codec.Int(buf, tagWait, req.Wait), tagLimitsWait, req.LimitsWait), tagSlotsOnly, req.SlotsOnly)
 	}
 	buf = endShape(buf, shapeStart, start, req.Attrs, part)
-	buf, start = beginRest(buf, id, applied.numbers, costOf(req, part), d.Remaining, req.Costs)
-	if len(d.Shadow)+len(d.Warnings)+len(trace.Bans) > 0 {
+	buf, start = beginRest(buf, applied.numbers, id, req.Costs)
+	if len(d.Shadow)+len(d.Warnings)+len(trace.Bans) > 0 || d.Waited != 0 {
 		buf = appendShadowWaits(buf, d.Shadow)
 		buf = appendEach(buf, tagWarning, d.Warnings, appendWarning)
 		buf = appendEach(buf, tagBan, trace.Bans, appendBan)
+		buf = codec.Int(buf, tagWaited, d.Waited)
 	}
-	buf = codec.End(codec.Int(buf, tagWaited, d.Waited), start)
+	buf = codec.End(buf, start)
 	if isDenial(d) {
 		buf = codec.BareInt(buf, d.RetryAfter)
 		buf = codec.BareString(codec.BareString(buf, trace.Evidence.Terms), trace.Evidence.Usage)
@@ -183,9 +197,9 @@ func appendTake(buf []byte, elapsed engine.Duration, req *engine.Request, part *
 }
 
 func appendSpend(buf []byte, elapsed engine.Duration, action admin.Action, req *engine.Request, part *admin.Part, cost engine.Count, out *engine.Recorded) []byte {
-	buf, shapeStart := codec.BeginBare(codec.BareInt(buf, elapsed))
+	buf, shapeStart := beginEvent(buf, elapsed, cost, out.Remaining)
 	buf, start := beginForm(buf, flagIf(out.Replayed, flagReplayed)|flagIf(hasCrossing(out.Warnings), flagAlert), action, req)
 	buf = endShape(codec.Int(buf, tagLimits, out.Limits), shapeStart, start, req.Attrs, part)
-	buf, start = beginRest(buf, req.ID, "", cost, out.Remaining, req.Costs)
+	buf, start = beginRest(buf, "", req.ID, req.Costs)
 	return codec.End(appendEach(buf, tagWarning, out.Warnings, appendWarning), start)
 }
