@@ -37,7 +37,7 @@ func Backup(ctx context.Context, path string, w io.Writer, opts Options) error {
 		if _, err := io.Copy(to, io.NewSectionReader(file, 0, int64(im.meta.Pages)*pageSize)); err != nil {
 			return err
 		}
-		return im.meta.writeToBoth(to)
+		return writeBothMetas(to, im.meta)
 	})
 	file.Close()
 	if err != nil {

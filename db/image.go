@@ -10,6 +10,7 @@ import (
 
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/engine/persist"
+	"github.com/sluice/sluice/internal/boltfile"
 )
 
 // image is the whole content of a file, verified.
@@ -22,7 +23,7 @@ type image struct {
 	// Of the fileBytes that it was read from, usedBytes were not free.
 	fileBytes, usedBytes int64
 	// meta led to it. Unless confirmed, the file's other meta page differs.
-	meta      meta
+	meta      boltfile.Meta
 	confirmed bool
 }
 
@@ -53,16 +54,17 @@ func readImage(file io.ReaderAt, size int64, oneMetaWillDo bool, opts Options) (
 	return im, err
 }
 
-func readCommit(file io.ReaderAt, size int64, m meta, opts Options) (*image, error) {
+func readCommit(file io.ReaderAt, size int64, m boltfile.Meta, opts Options) (*image, error) {
 	im := &image{fileBytes: size, usedBytes: 2 * pageSize, meta: m}
-	pages, err := newPageReader(file, size, m, func(n int64) {
+	if m.Pages > uint64(size/pageSize) {
+		return nil, damaged("it is cut short, to %d bytes of %d", size, m.Pages*pageSize)
+	}
+	pages := boltfile.NewPages(file, m.Pages)
+	pages.OnRead = func(n int64) {
 		im.usedBytes += n
 		opts.Progress("reading", im.usedBytes, size)
-	})
-	if err != nil {
-		return nil, err
 	}
-	root, err := pages.root()
+	root, err := collect(pages.Tree(m.Root, wholePages))
 	if err != nil {
 		return nil, err
 	}
@@ -74,15 +76,15 @@ func readCommit(file io.ReaderAt, size int64, m meta, opts Options) (*image, err
 			return nil, err
 		}
 	}
-	if im.head.Transaction != pages.meta.Transaction || pages.meta.Freelist != noFreelist {
+	if im.head.Transaction != m.Transaction || m.Freelist != noFreelist {
 		return nil, damaged("its last commit is missing, or was made by another program")
 	}
 	opts.Progress("reading", size, size)
 	return im, im.checkComplete()
 }
 
-func (im *image) readIdentity(pages *pageReader, root []entry) error {
-	i := slices.IndexFunc(root, func(e entry) bool { return bytes.Equal(e.key, identityKey) })
+func (im *image) readIdentity(pages *boltfile.Pages, root []boltfile.Entry) error {
+	i := slices.IndexFunc(root, func(e boltfile.Entry) bool { return bytes.Equal(e.Key, identityKey) })
 	if i < 0 {
 		return foreign("it is a bbolt file without sluice's format record")
 	}
@@ -103,29 +105,29 @@ func (im *image) readIdentity(pages *pageReader, root []entry) error {
 	return nil
 }
 
-func (im *image) readEntry(pages *pageReader, e entry) error {
-	from, isJournal := parseJournalKey(e.key)
+func (im *image) readEntry(pages *boltfile.Pages, e boltfile.Entry) error {
+	from, isJournal := parseJournalKey(e.Key)
 	switch {
 	case isJournal:
 		data, err := readRecord(pages, e, "a journal record")
 		im.segments = append(im.segments, persist.Segment{From: from, Data: data})
 		return err
-	case bytes.Equal(e.key, snapshotsKey):
+	case bytes.Equal(e.Key, snapshotsKey):
 		return im.readSnapshots(pages, e)
-	case bytes.Equal(e.key, headKey):
+	case bytes.Equal(e.Key, headKey):
 		payload, err := readRecord(pages, e, "the record of the last commit")
 		if err == nil && (!decodeFixed(payload, &im.head) || im.head.Schedule.Next >= persist.Parts || im.head.Clocks.Engine <= 0) {
 			return damaged("the record of the last commit is malformed")
 		}
 		return err
-	case bytes.Equal(e.key, identityKey):
+	case bytes.Equal(e.Key, identityKey):
 		return nil
 	}
-	return damaged("it has the unknown entry %.40q", e.key)
+	return damaged("it has the unknown entry %.40q", e.Key)
 }
 
-func (im *image) readSnapshots(pages *pageReader, bucket entry) error {
-	entries, err := pages.bucket(bucket)
+func (im *image) readSnapshots(pages *boltfile.Pages, bucket boltfile.Entry) error {
+	entries, err := collect(pages.Bucket(bucket, wholePages))
 	if err != nil {
 		return err
 	}
@@ -137,22 +139,22 @@ func (im *image) readSnapshots(pages *pageReader, bucket entry) error {
 		}
 		var ok bool
 		im.snapshots[part], ok = decodeSnapshot(payload)
-		if !ok || !bytes.Equal(e.key, snapshotKey(part)) {
+		if !ok || !bytes.Equal(e.Key, snapshotKey(part)) {
 			return damaged("snapshot %d is missing", part)
 		}
 	}
 	return nil
 }
 
-func readRecord(pages *pageReader, e entry, what string) ([]byte, error) {
-	values, err := pages.bucket(e)
+func readRecord(pages *boltfile.Pages, e boltfile.Entry, what string) ([]byte, error) {
+	values, err := collect(pages.Bucket(e, wholePages))
 	if err != nil {
 		return nil, err
 	}
-	if len(values) != 1 || values[0].isBucket || !bytes.Equal(values[0].key, valueKey) {
+	if len(values) != 1 || values[0].IsBucket || !bytes.Equal(values[0].Key, valueKey) {
 		return nil, damaged("%s is malformed", what)
 	}
-	payload, ok := unseal(e.key, values[0].value)
+	payload, ok := unseal(e.Key, values[0].Value)
 	if !ok {
 		return nil, damaged("%s fails its checksum", what)
 	}

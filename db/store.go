@@ -10,6 +10,7 @@ import (
 	bolt "go.etcd.io/bbolt"
 
 	"github.com/sluice/sluice/engine/persist"
+	"github.com/sluice/sluice/internal/boltfile"
 )
 
 // commit is what one transaction stores.
@@ -29,7 +30,7 @@ type store struct {
 	// unwritable is set once the file can never be written again.
 	unwritable atomic.Pointer[error]
 	// synced is the meta of the last commit that is known to be on disk.
-	synced meta
+	synced boltfile.Meta
 	// inDoubt is set while the file may name a later commit than that.
 	inDoubt bool
 
@@ -153,7 +154,7 @@ func (s *store) rewind() error {
 	s.inDoubt = true
 	s.closeBolt()
 	// bbolt is opened even if the writes fail, so that a backup can be taken.
-	if err := errors.Join(s.synced.writeToBoth(s.file), s.openBolt()); err != nil {
+	if err := errors.Join(writeBothMetas(s.file, s.synced), s.openBolt()); err != nil {
 		return err
 	}
 	err := errors.Join(s.bolt.Sync(), s.interrupt("rewind"))

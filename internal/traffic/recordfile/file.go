@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 
 	"github.com/sluice/sluice/internal/atomicfile"
+	"github.com/sluice/sluice/internal/boltfile"
 	"github.com/sluice/sluice/internal/traffic/archive"
 )
 
@@ -47,7 +48,7 @@ type listing struct {
 	shelf *File
 	file  *os.File
 	info  fs.FileInfo
-	meta  meta
+	meta  boltfile.Meta
 	walk
 	sound []archive.Key
 }
@@ -82,11 +83,10 @@ func (l *listing) list() (err error) {
 	if err != nil {
 		return err
 	}
-	l.walk = walk{file: l.file}
 	if last := l.shelf.last.Load(); last != nil && isSame(last.info, l.info) {
 		l.known = last.places
 	}
-	l.run(l.meta, l.info.Size())
+	l.run(l.file, l.meta, l.info.Size())
 	if l.damaged && l.IsOutdated() {
 		return archive.ErrConflict
 	}
