@@ -97,7 +97,12 @@ func (s *server) closePorts() {
 }
 
 func startHTTP(handler func(*port) http.Handler) func(*port, front.Config) *front.Server {
-	return func(p *port, config front.Config) *front.Server { return front.Start(p.listener, handler(p), config) }
+	return func(p *port, config front.Config) *front.Server {
+		if !p.transfers {
+			config.IsShort = httpapi.IsDecision
+		}
+		return front.Start(p.listener, handler(p), config)
+	}
 }
 
 func (s *server) apiHandler(*port) http.Handler {

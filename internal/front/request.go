@@ -3,7 +3,6 @@ package front
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
 	"io"
 	"net"
 	"net/http"
@@ -27,8 +26,8 @@ const (
 type connKey struct{}
 
 func withConn(ctx context.Context, c net.Conn) context.Context {
-	if secured, ok := c.(*tls.Conn); ok {
-		c = secured.NetConn()
+	if wrapper, ok := c.(interface{ NetConn() net.Conn }); ok { // TLS, or rewound
+		c = wrapper.NetConn()
 	}
 	return context.WithValue(ctx, connKey{}, c)
 }

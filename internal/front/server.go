@@ -35,6 +35,9 @@ type Config struct {
 	// hours. They have no time limit, and count only where it calls [Buffering].
 	// It speaks only HTTP/1, so that a transfer can be closed on its own.
 	Transfers bool
+	// IsShort, if set, tells whether the answers to a path are short and come in one piece.
+	// Without TLS, those are served at less cost.
+	IsShort func(path string) bool
 	// Budget is nil for the control socket, whose peers are the operator.
 	Budget *Budget
 	// Identity tells whose request a trusted proxy has passed on.
@@ -56,6 +59,8 @@ type Server struct {
 	retire  func()
 	// done is closed, and err set, once no more connections are taken.
 	done chan struct{}
+	// lean is nil if net/http serves all.
+	lean *leanServer
 	err  error
 	// states has each open connection of net/http.
 	states sync.Map
@@ -112,8 +117,9 @@ func Start(ln net.Listener, handler http.Handler, config Config) *Server {
 		server.Handler = counted(handler, config)
 	}
 	server.ConnState = s.track
-	if config.OnStop != nil {
-		server.RegisterOnShutdown(config.OnStop)
+	if config.IsShort != nil && config.TLS == nil {
+		s.lean = newLeanServer(ln, server, config.IsShort)
+		ln = s.lean
 	}
 	go func() {
 		defer close(s.done)
@@ -139,6 +145,12 @@ func (s *Server) lastOnceRetired(next http.Handler) http.Handler {
 func (s *Server) shutdownOf(server *http.Server) func(context.Context) {
 	return func(ctx context.Context) {
 		s.closeUnused()
+		if s.config.OnStop != nil {
+			go s.config.OnStop() // it may wait for the store
+		}
+		if s.lean != nil {
+			s.lean.shutdown(ctx)
+		}
 		if server.Shutdown(ctx) != nil {
 			server.Close()
 		}

@@ -25,7 +25,8 @@ func TestTailsAndBodiesOnOneHTTP2ConnectionShareTheClientsBytes(t *testing.T) {
 	ln := must.Get(net.Listen("tcp", "127.0.0.1:0"))
 	budget := front.NewBudget(front.Load{Connections: 1, Bytes: 20 << 20}, nil)
 	server := front.Start(ln, httpapi.Handler(httpapi.Options{Service: n, Tokens: tokens}), front.Config{
-		TLS: &tls.Config{Certificates: source.TLS.Certificates}, Budget: budget,
+		IsShort: httpapi.IsDecision,
+		TLS:     &tls.Config{Certificates: source.TLS.Certificates}, Budget: budget,
 	})
 	defer func() { must.Do(t, server.Stop()) }()
 	url, transport := "https://"+ln.Addr().String(), source.Client().Transport

@@ -4,6 +4,7 @@ package httpapi
 import (
 	"log/slog"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -121,4 +122,10 @@ func (h *handler) metrics(w http.ResponseWriter, r *http.Request, _ access.Role)
 		return
 	}
 	h.Metrics.ServeHTTP(w, r)
+}
+
+// IsDecision is for [front.Config.IsShort].
+func IsDecision(path string) bool {
+	isRoute := func(route wire.Spec) bool { return route.Path == path && route.Needs == access.Decide }
+	return strings.HasPrefix(path, authPrefix) || slices.ContainsFunc(wire.All, isRoute)
 }

@@ -43,7 +43,7 @@ func newSite(t *testing.T, text string, options httpapi.Options) *site {
 		options.Service = s.node
 	}
 	ln := must.Get(net.Listen("tcp", "127.0.0.1:0"))
-	s.server, s.url = front.Start(ln, httpapi.Handler(options), front.Config{}), "http://"+ln.Addr().String()
+	s.server, s.url = front.Start(ln, httpapi.Handler(options), front.Config{IsShort: httpapi.IsDecision}), "http://"+ln.Addr().String()
 	t.Cleanup(func() {
 		if err := s.server.Stop(); err != nil {
 			t.Error(err)

@@ -60,7 +60,7 @@ func onVirtualTime(t *testing.T, test func(*testing.T, *node.Node, *pipes, *fron
 	synctest.Test(t, func(t *testing.T) {
 		n := must.Get(node.InMemory("policies.toml", []byte(policies), new(engine.ManualClock)))
 		ln := &pipes{make(chan net.Conn), make(chan struct{})}
-		s := front.Start(ln, httpapi.Handler(httpapi.Options{Service: n, Control: true}), front.Config{})
+		s := front.Start(ln, httpapi.Handler(httpapi.Options{Service: n, Control: true}), front.Config{IsShort: httpapi.IsDecision})
 		test(t, n, ln, s)
 		if err := s.Stop(); err != nil {
 			t.Error(err)

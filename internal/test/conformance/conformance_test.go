@@ -27,7 +27,7 @@ func embedded(t *testing.T, policies []byte, clock *engine.ManualClock) admin.Se
 }
 
 func remote(t *testing.T, ln net.Listener, address string, options httpapi.Options) admin.Service {
-	s := front.Start(ln, httpapi.Handler(options), front.Config{})
+	s := front.Start(ln, httpapi.Handler(options), front.Config{IsShort: httpapi.IsDecision})
 	c, err := client.New(address, client.Options{Token: "admin"})
 	must.Do(t, err)
 	t.Cleanup(func() {
