@@ -29,7 +29,7 @@ type Preview struct {
 }
 
 // MostReplayed bounds the calls that a [Preview] or a [Suggestion] rests on.
-const MostReplayed = 2_000_000
+const MostReplayed = 10_000_000
 
 // Basis says how much recorded traffic some figures rest on.
 type Basis struct {

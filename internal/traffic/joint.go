@@ -58,37 +58,36 @@ func readPart(r *codec.Reader) (p admin.Part) {
 // isAsked reports whether the event is played by [run.take].
 func (e *event) isAsked() bool { return e.action == admin.ActionTake || e.part.Of > 0 }
 
-// gatheredJoint has the parts of a call that a run has met so far.
-type gatheredJoint struct {
-	engine.Joint
-	answered []func(*engine.Decision)
-}
-
-// takePart plays a joint request once it has its last part. One that is neither
-// denied nor charged is answered with a bare admission.
-func (r *run) takePart(ctx context.Context, e *event, answered func(*engine.Decision)) {
+// gather adds a part to the joint request that a run has met so far, and reports whether that is whole.
+func (r *run) gather(e *event) bool {
 	j := &r.joint
 	if e.part.Number == 1 || e.Policy != j.Policy {
-		*j = gatheredJoint{}
+		j.Parts = nil
 	}
 	j.Policy, j.Spent, j.WithTrace = e.Policy, e.part.Spent, r.isDetailed
 	j.Parts = append(j.Parts, engine.Part{Attrs: slices.Clone(e.Attrs), Cost: e.Cost, Returns: e.part.Returns})
-	j.answered = append(j.answered, answered)
-	if e.part.Number < e.part.Of {
-		return
-	}
-	decisions, err := r.TakeJoint(ctx, j.Joint)
+	return e.part.Number == e.part.Of
+}
+
+// takeJoint gives an error as a denial of each part.
+func (r *run) takeJoint(ctx context.Context, j engine.Joint) []engine.Decision {
+	decisions, err := r.TakeJoint(ctx, j)
 	if err != nil {
 		r.errors += int64(len(j.Parts))
 		r.lastError = err
-		decisions = make([]engine.Decision, len(j.Parts))
+		return make([]engine.Decision, len(j.Parts))
 	}
-	charged := j.Spent || engine.Admits(decisions)
-	for i, d := range decisions {
-		if d.Allowed && (!charged || j.Parts[i].Returns) {
-			d = engine.Decision{Allowed: true}
+	return decisions
+}
+
+// takePart plays a joint request once it has its last part.
+func (r *run) takePart(ctx context.Context, e *event, answered func(*engine.Decision)) {
+	isWhole := r.gather(e)
+	r.partsAnswered = append(r.partsAnswered[:len(r.joint.Parts)-1], answered)
+	if isWhole {
+		for i, d := range r.takeJoint(ctx, r.joint) {
+			r.partsAnswered[i](&d)
 		}
-		j.answered[i](&d)
+		r.joint.Parts = nil
 	}
-	*j = gatheredJoint{}
 }

@@ -44,7 +44,10 @@ type previewCounts struct{ calls, before, after int64 }
 // the limits as they are and one as they would be, and reports where they differ.
 func (r *Record) Preview(ctx context.Context, p Proposal) (out Previewed, err error) {
 	unkept := p.newAttributes()
-	q := sampleQuery{policies: slices.Collect(maps.Keys(p.ReportBy)), length: engine.Day, mostCalls: p.MostCalls, needsAllAttrs: len(unkept) > 0}
+	q := sampleQuery{
+		policies: slices.Collect(maps.Keys(p.ReportBy)), limits: slices.Concat(p.Before, p.After),
+		length: engine.Day, mostCalls: p.MostCalls, needsAllAttrs: len(unkept) > 0,
+	}
 	basis, err := r.withSample(ctx, q, func(s *sample) (err error) {
 		out, err = p.tryOn(ctx, s)
 		return err

@@ -9,7 +9,7 @@ import (
 )
 
 // keepReplayable shortens the range to the newest calls that a replay has time and memory for.
-func (c *Recorded) keepReplayable(ctx context.Context, mostCalls int64) error {
+func (c *Recorded) keepReplayable(ctx context.Context, q sampleQuery) error {
 	var e event
 	s := scan{view: c.view, span: c.span, backwards: true, mayMatch: c.mayMatch}
 	s.wants = func(_ archive.Kind, shape string) bool {
@@ -18,6 +18,12 @@ func (c *Recorded) keepReplayable(ctx context.Context, mostCalls int64) error {
 	}
 	s.start(archive.Calls)
 	load := replayLoad{seen: map[uint64]struct{}{}}
+	keepsEachUse := func(l engine.Limit) bool {
+		return (l.Kind == engine.Ring || l.Kind == engine.Bucket) && slices.Contains(q.policies, l.Policy())
+	}
+	if slices.ContainsFunc(q.limits, keepsEachUse) {
+		load.perCall = bytesPerUse
+	}
 	for {
 		r, _, ok, err := s.next(ctx)
 		if !ok || err != nil {
@@ -26,7 +32,7 @@ func (c *Recorded) keepReplayable(ctx context.Context, mostCalls int64) error {
 		if r == nil {
 			continue
 		}
-		if load.calls >= mostCalls || load.bytes+load.mostLiveIDBytes > replayBytes {
+		if load.calls >= q.mostCalls || load.bytes+load.mostLiveIDBytes > replayBytes {
 			c.span.first = r.at
 			return nil
 		}
@@ -36,14 +42,16 @@ func (c *Recorded) keepReplayable(ctx context.Context, mostCalls int64) error {
 
 // replayLoad estimates what three engines and the counts beside them hold for some calls.
 type replayLoad struct {
-	calls, bytes int64
-	seen         map[uint64]struct{}
+	calls, bytes, perCall int64
+	seen                  map[uint64]struct{}
 	// The engines forget ids, so only those of the busiest stretch count in full.
 	stretch, liveIDBytes, mostLiveIDBytes int64
 }
 
 const (
 	bytesPerKey, bytesPerID, bytesPerLiveID, bytesPerWait = 700, 100, 600, 1500
+	// bytesPerUse is for a ring's entry, or what the demand on a bucket keeps of a call.
+	bytesPerUse = 48
 	// copiesOfText is how often a key or an id is held.
 	copiesOfText = 5
 )
@@ -51,6 +59,7 @@ const (
 // add uses e to unpack the row, if it must.
 func (l *replayLoad) add(r *row, e *event) {
 	l.calls++
+	l.bytes += l.perCall
 	l.addOnce(r.shape)
 	if r.id != "" {
 		if stretch := r.at / engine.IDLifetime.In(engine.Millisecond); stretch != l.stretch {

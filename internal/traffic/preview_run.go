@@ -18,7 +18,9 @@ type run struct {
 	guesses   int64
 	errors    int64
 	lastError error
-	joint     gatheredJoint
+	// joint has the parts of a request that have come so far, and partsAnswered what to tell of each.
+	joint         engine.Joint
+	partsAnswered []func(*engine.Decision)
 	// isDetailed asks for each decision's Rooms and Trace.
 	isDetailed bool
 	// corrected, if set, is told of each settlement that is made, and each refund that is tried.

@@ -33,6 +33,8 @@ type sampleQuery struct {
 	since, until time.Time
 	length       engine.Duration
 	mostCalls    int64
+	// limits are those that will run.
+	limits []engine.Limit
 	// needsAllAttrs prefers the calls in memory, which have the attributes that no limit uses.
 	needsAllAttrs bool
 }
@@ -80,7 +82,7 @@ func (r *Record) withSample(ctx context.Context, q sampleQuery, use func(*sample
 		return basis, err
 	}
 	defer calls.Close()
-	s, err := sampleOfDisk(ctx, calls, q.mostCalls, hasOwnCalls)
+	s, err := sampleOfDisk(ctx, calls, q, hasOwnCalls)
 	if err == nil {
 		err = use(s)
 	}
@@ -126,10 +128,10 @@ func (r *Record) sampleOfMemory(q sampleQuery, now time.Time) *sample {
 	return s
 }
 
-func sampleOfDisk(ctx context.Context, c *Recorded, mostCalls int64, hasOwnCalls bool) (*sample, error) {
+func sampleOfDisk(ctx context.Context, c *Recorded, q sampleQuery, hasOwnCalls bool) (*sample, error) {
 	oldest := c.Since()
-	c.KeepNewest(mostCalls * readPerCall)
-	if err := c.keepReplayable(ctx, mostCalls); err != nil {
+	c.KeepNewest(q.mostCalls * readPerCall)
+	if err := c.keepReplayable(ctx, q); err != nil {
 		return nil, err
 	}
 	s := &sample{began: c.began.UnixNano(), each: c.each}

@@ -26,7 +26,10 @@ func (r *Record) Suggest(ctx context.Context, q admin.SuggestQuery, limit engine
 		return out, err
 	}
 	var calls int64
-	asked := sampleQuery{policies: []string{limit.Policy()}, since: q.Since, until: q.Until, length: max(engine.Day, 2*limit.Span()), mostCalls: q.MostCalls}
+	asked := sampleQuery{
+		policies: []string{limit.Policy()}, limits: limits,
+		since: q.Since, until: q.Until, length: max(engine.Day, 2*limit.Span()), mostCalls: q.MostCalls,
+	}
 	out.Basis, err = r.withSample(ctx, asked, func(s *sample) error {
 		known, err := learn(ctx, s, Proposal{Before: limits, After: limits, Rules: rules})
 		if err != nil {
@@ -37,7 +40,7 @@ func (r *Record) Suggest(ctx context.Context, q admin.SuggestQuery, limit engine
 			return err
 		}
 		err = known.byArrival(ctx, s, func(e *event) {
-			calls += int64(flagIf(e.action == admin.ActionTake, 1))
+			calls += int64(flagIf(e.isAsked(), 1))
 			d.play(ctx, e)
 		})
 		if err == nil {

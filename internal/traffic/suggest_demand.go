@@ -90,17 +90,22 @@ func (d *demand) play(ctx context.Context, e *event) {
 		}
 		return
 	}
-	key := &d.keys.own(e.Attrs).counts
-	tier, _ := slices.BinarySearch(d.tiers, tierOf(&d.limit, e.Attrs))
-	units, wasDenied := d.unitsOf(&e.Request), !e.decision.Allowed
-	if e.part.Of > 0 && (e.Cost == 0 || d.limit.Unit() != engine.CountsCalls) {
-		units = e.Cost // it stands for any cost, and may be 0
+	if e.part.Of > 0 {
+		d.playPart(ctx, e)
+		return
 	}
+	key, tier := &d.keys.own(e.Attrs).counts, d.tierNumber(e.Attrs)
+	units, wasDenied := d.unitsOf(&e.Request), !e.decision.Allowed
 	d.take(ctx, e, func(answer *engine.Decision) {
-		if d.noteTake(key, int32(tier), units, answer) && wasDenied && d.limit.Kind.Leases() {
+		if d.noteTake(key, tier, units, answer) && wasDenied && d.limit.Kind.Leases() {
 			d.assumedHolds++
 		}
 	})
+}
+
+func (d *demand) tierNumber(attrs engine.Attrs) int32 {
+	tier, _ := slices.BinarySearch(d.tiers, tierOf(&d.limit, attrs))
+	return int32(tier)
 }
 
 func (d *demand) unitsOf(req *engine.Request) int64 {
@@ -116,7 +121,7 @@ func (d *demand) unitsOf(req *engine.Request) int64 {
 
 // noteTake reports whether the limit was charged.
 func (d *demand) noteTake(key *keyDemand, tier int32, units int64, answer *engine.Decision) bool {
-	if answer.Replayed || answer.Trace == nil || !d.isAmong(answer.Trace.Applied) {
+	if answer.Replayed || !d.appliesTo(answer) {
 		return false
 	}
 	i := slices.IndexFunc(answer.Rooms, func(r engine.Room) bool { return r.Limit == d.limit.Name })
@@ -145,8 +150,11 @@ func (d *demand) noteTake(key *keyDemand, tier int32, units int64, answer *engin
 	return answer.Allowed
 }
 
-func (d *demand) isAmong(applied engine.Applied) bool {
-	for name := range applied.Limits() {
+func (d *demand) appliesTo(answer *engine.Decision) bool {
+	if answer.Trace == nil {
+		return false
+	}
+	for name := range answer.Trace.Applied.Limits() {
 		if name == d.limit.Name {
 			return true
 		}
