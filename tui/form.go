@@ -45,8 +45,6 @@ type plan struct {
 	edit *admin.Edit
 	// askFirst is a surprise that the user must agree to.
 	askFirst string
-	// verb, if any, takes the place of the form's.
-	verb string
 	// Submitting either makes a change, runs then, or offers the edit as a patch.
 	asPatch bool
 	change  change
@@ -145,9 +143,13 @@ func (fm *form) bindings(f frame) []binding {
 	if fm.busy {
 		return []binding{cancel.called("close")}
 	}
+	verb := fm.verb
+	if fm.planned.asPatch {
+		verb = keyPatch.short
+	}
 	bindings := []binding{
 		cancel,
-		keySubmit.does(func() { fm.submit(f) }).called(cmp.Or(fm.planned.verb, fm.verb)),
+		keySubmit.does(func() { fm.submit(f) }).called(verb),
 		keyField.takes(func(press string) {
 			shown := fm.shown()
 			fm.focus = shown[cycle(slices.Index(shown, fm.focus), len(shown), press)]

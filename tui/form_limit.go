@@ -53,7 +53,7 @@ func editLimitForm(f frame, l admin.LimitStatus) {
 	identity, settings := limitFields(l.Limit)
 	trial := textField("for", "", "permanent", "Make it a trial, such as 10m: it reverts by itself unless you confirm it.")
 	if f.status.PoliciesReadOnly {
-		trial = textField("for", "1h", "only a diff", "How long the trial lasts. It reverts by itself, so deploy its diff to keep it.")
+		trial = textField("for", "1h", "only a diff", "How long the trial lasts. To keep it, deploy its diff before then.")
 	}
 	fm := limitForm(f, admin.EditSet, l.Limit, slices.Concat(settings, identity, []*field{trial, reasonField()}))
 	fm.title = draw.Words(draw.Strong.Text("Edit "+l.Name), draw.Muted.Text("now"), limitRule(l))
@@ -76,8 +76,10 @@ func limitForm(f frame, op admin.EditOp, before engine.Limit, fields []*field) *
 	fm := &form{fields: fields, preview: &preview{}}
 	if f.status.PoliciesReadOnly && op == admin.EditSet {
 		fm.notice = "The policies file is read-only: run a trial, or copy the diff (" + keyPatch.label + ")."
+		fm.verb = "start trial"
 	} else if f.status.PoliciesReadOnly {
 		fm.notice = "The policies file is read-only: this gives a diff to copy and deploy."
+		fm.verb = keyPatch.short
 	}
 	period := fm.field("period")
 	period.value = cmp.Or(period.value, "month") // for a limit that is about to become a quota
@@ -130,11 +132,8 @@ func planOf(f frame, edit admin.Edit, after engine.Limit, fm *form) plan {
 		p.command = newCommand(f, "set", edit.Limit).attrs(edit.Fields).flag("for", fm.value("for"))
 	}
 	p.command = p.command.flag("reason", edit.Reason)
-	switch {
-	case f.status.PoliciesReadOnly && edit.For == 0:
-		return plan{edit: &edit, command: p.command.when(true, "dry-run"), verb: keyPatch.short, asPatch: true}
-	case f.status.PoliciesReadOnly:
-		p.verb = "start trial"
+	if f.status.PoliciesReadOnly && edit.For == 0 {
+		return plan{edit: &edit, command: p.command.when(true, "dry-run"), asPatch: true}
 	}
 	if after.Off() {
 		p.askFirst = "This leaves " + edit.Limit + " off: it will count nothing and let every call pass."

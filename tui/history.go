@@ -146,7 +146,7 @@ func (h *history) drawChanges(f frame, width, height int) []draw.Line {
 	whenWidth, whoWidth := 4, 3
 	for _, c := range h.changes.items {
 		whenWidth = max(whenWidth, len(moment(c.Time, f.asOf)))
-		whoWidth = max(whoWidth, min(draw.Plain.Text(c.By).Width(), width/8))
+		whoWidth = max(whoWidth, min(draw.Plain.Text(c.By).Width(), width/5))
 	}
 	table := draw.NewTable(width,
 		draw.Column{Title: "#", Width: len(strconv.FormatInt(h.changes.items[0].ID, 10)), Right: true}, draw.Column{Title: "when", Width: whenWidth},

@@ -2,7 +2,6 @@ package tui
 
 import (
 	"context"
-	"slices"
 
 	"github.com/sluice/sluice/engine/admin"
 	"github.com/sluice/sluice/tui/internal/draw"
@@ -31,8 +30,8 @@ func offerPatch(f frame, edit admin.Edit, back dialog, ifEmpty func()) {
 				ifEmpty()
 			default:
 				f.prompt(&question{
-					title: title, text: "Copy this diff, to apply where the file comes from?\nNothing changes here until it is deployed.",
-					detail: slices.Delete(diffLines(p.Patch), 0, 1), // the line numbers tell a reader nothing
+					title: title, text: "Copy this diff of " + edit.Limit + ", to apply where the file comes from?\nNothing changes here until it is deployed.",
+					detail: changedLines(p.Patch),
 					back:   back,
 					yes: func() {
 						f.prompt(back)

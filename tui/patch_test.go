@@ -31,7 +31,7 @@ func TestFormsOfAReadOnlyFileOfferATrialOrADiff(t *testing.T) {
 	term.press("y")
 	term.see("Copied the diff", "Edit usage.per-agent")
 	term.press(enter)
-	term.see("TRIAL", "c: diff to keep it")
+	term.see("✓", "TRIAL", "c: diff to keep it")
 	term.press("c")
 	term.see("Copy this diff", "+cap = 5")
 	term.press("n", "d")

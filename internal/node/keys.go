@@ -102,7 +102,7 @@ func (n *Node) Revoke(ctx context.Context, revoke admin.Revoke) (admin.Change, e
 	return n.change(ctx, func() (admin.Change, error) {
 		holder, err := n.store.Holder(ctx, revoke.ID)
 		if err != nil {
-			return admin.Change{}, err
+			return admin.Change{}, admin.NotApplied(err)
 		}
 		d := n.draft(admin.ChangeRevoke, revoke.Author)
 		d.entry.Summary = fmt.Sprintf("released lease %s of %s %s", show.Word(revoke.ID), holder.Policy, show.Arguments(holder.Attrs))

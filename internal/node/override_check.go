@@ -34,7 +34,7 @@ func (n *Node) checkUnambiguous(ctx context.Context, l engine.Limit, match engin
 		}
 		page, err := n.store.Keys(ctx, engine.KeyQuery{Limit: l.Name, Match: engine.Attrs{attr}, Order: engine.ByKey, Count: 1})
 		if err != nil {
-			return err
+			return admin.NotApplied(err)
 		}
 		if page.Total == 0 {
 			one := engine.Attrs{attr}
