@@ -37,7 +37,8 @@ A line is a time, a command as typed in a shell, and an optional expectation:
   2027-03-01T00:00:00Z  100x take usage agent=a  => allow
 
 The clock starts at 2000-01-01T00:00:00Z, and 100x repeats a command. The fields are code,
-limit, message, remaining, retry_after and warnings; none means absent.`,
+limit, message, remaining, retry_after, shadow and warnings; none means absent. A release or
+refund that finds nothing is not ok, unless the line expects 'ok found=false'.`,
 		Example: `  sluice test scenarios/ --junit report.xml
   echo '0s take usage agent=a => allow' | sluice test -`,
 		Args: func(cmd *cobra.Command, args []string) error {

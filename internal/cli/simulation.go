@@ -52,8 +52,19 @@ func scenarioShell(ctx context.Context, limiter admin.Service) scenario.Shell {
 		if err := root.ExecuteContext(ctx); err != nil && !errors.Is(err, exitDenied) {
 			return nil, err
 		}
-		return a.simulation.result, nil
+		return scenarioResult(a.simulation.result), nil
 	}
+}
+
+// scenarioResult gives what release and refund print a type that a scenario knows.
+func scenarioResult(printed any) any {
+	fields, _ := printed.(map[string]any)
+	for _, verb := range [...]string{"released", "refunded"} {
+		if done, ok := fields[verb].(bool); ok {
+			return scenario.GivenBack{Found: done}
+		}
+	}
+	return printed
 }
 
 func refuseWait(cmd *cobra.Command, _ []string) error {

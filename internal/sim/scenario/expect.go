@@ -23,10 +23,13 @@ const (
 // absent is the value of a field that a decision does not have.
 const absent = "none"
 
-var decisionFields = []string{"code", "limit", "message", "remaining", "retry_after", "warnings"}
+var decisionFields = []string{"code", "limit", "message", "remaining", "retry_after", "shadow", "warnings"}
 
 // verdictFields lists what can be expected of each verdict.
-var verdictFields = map[string][]string{allow: decisionFields, deny: decisionFields, failure: {"message"}, ok: {"remaining", "warnings"}}
+var verdictFields = map[string][]string{allow: decisionFields, deny: decisionFields, failure: {"message"}, ok: {found, "remaining", "warnings"}}
+
+// found tells whether a release or a refund had anything to give back.
+const found = "found"
 
 // An expectation is a verdict with some of its fields. What a command really
 // did has the same form, with all of them.
@@ -59,9 +62,13 @@ func parseExpectation(text string) (*expectation, error) {
 		return nil, fmt.Errorf("%w: put a value that has spaces in quotes", err)
 	}
 	for i, f := range e.fields {
+		if f.Name == "warning" {
+			f.Name = "warnings"
+		}
 		if !slices.Contains(known, f.Name) {
 			return nil, fmt.Errorf("%s has no field %.40q%s", e.verdict, f.Name, spell.Choices(f.Name, known))
 		}
+		e.fields[i].Name = f.Name
 		e.fields[i].Value, err = normalize(f)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %.200w", f.Name, err)
@@ -80,7 +87,13 @@ func normalize(f engine.Attr) (string, error) {
 	case f.Name == "retry_after":
 		d, err := engine.ParseDuration(f.Value)
 		return d.String(), err
-	case f.Name == "warnings":
+	case f.Name == found:
+		value := strings.ToLower(f.Value)
+		if value != "true" && value != "false" {
+			return "", fmt.Errorf("%.40q is neither true nor false", f.Value)
+		}
+		return value, nil
+	case f.Name == "warnings" || f.Name == "shadow":
 		return limitList(strings.Split(f.Value, ",")), nil
 	case f.Name == "remaining":
 		n, err := strconv.ParseInt(f.Value, 10, 64)
@@ -94,7 +107,7 @@ func normalize(f engine.Attr) (string, error) {
 
 func limitList(names []string) string {
 	slices.Sort(names)
-	return strings.Join(names, ",")
+	return strings.Join(slices.Compact(names), ",")
 }
 
 // observe describes what a command did, leaving out the fields that are absent.
@@ -107,6 +120,8 @@ func observe(result any, err error) expectation {
 		return observe(r.Decision, nil)
 	case engine.Recorded:
 		return expectation{ok, fieldsOf(engine.Decision{Remaining: r.Remaining, Warnings: r.Warnings})}
+	case GivenBack:
+		return expectation{ok, engine.Attrs{{Name: found, Value: strconv.FormatBool(r.Found)}}}
 	case engine.Decision:
 		if r.Allowed {
 			return expectation{allow, fieldsOf(r)}
@@ -122,7 +137,10 @@ func fieldsOf(d engine.Decision) (fields engine.Attrs) {
 			fields = append(fields, engine.Attr{Name: name, Value: value})
 		}
 	}
-	var warned []string
+	var warned, shadowed []string
+	for _, denial := range d.Shadow {
+		shadowed = append(shadowed, denial.Limit)
+	}
 	for _, w := range d.Warnings {
 		warned = append(warned, w.Limit)
 	}
@@ -131,11 +149,15 @@ func fieldsOf(d engine.Decision) (fields engine.Attrs) {
 	add("message", d.Message, d.Message != "")
 	add("remaining", strconv.FormatInt(d.Remaining.N, 10), d.Remaining.Present)
 	add("retry_after", d.RetryAfter.String(), d.RetryAfter > 0)
+	add("shadow", limitList(shadowed), shadowed != nil)
 	add("warnings", limitList(warned), warned != nil)
 	return fields
 }
 
 func (e expectation) metBy(got expectation) bool {
+	if got.fields.Get(found) == "false" && e.fields.Get(found) == "" {
+		return false // to have done nothing is ok only if the line says so
+	}
 	return e.verdict == got.verdict && !slices.ContainsFunc(e.fields, func(want engine.Attr) bool {
 		value := got.fields.Get(want.Name)
 		if e.verdict == failure {

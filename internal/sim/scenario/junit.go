@@ -8,9 +8,17 @@ import (
 	"github.com/sluice/sluice/internal/show"
 )
 
+// seconds are written without an exponent, which not every reporter reads.
+type seconds float64
+
+func (s seconds) MarshalText() ([]byte, error) {
+	return fmt.Appendf(nil, "%.6f", s), nil
+}
+
 type junitCounts struct {
-	Tests    int `xml:"tests,attr"`
-	Failures int `xml:"failures,attr"`
+	Tests    int     `xml:"tests,attr"`
+	Failures int     `xml:"failures,attr"`
+	Time     seconds `xml:"time,attr"`
 }
 
 type junitSuites struct {
@@ -30,6 +38,7 @@ type junitCase struct {
 	Class   string        `xml:"classname,attr"`
 	File    string        `xml:"file,attr"`
 	Line    int           `xml:"line,attr,omitempty"`
+	Time    seconds       `xml:"time,attr"`
 	Failure *junitFailure `xml:"failure"`
 }
 
@@ -43,12 +52,14 @@ func WriteJUnit(w io.Writer, reports []Report) error {
 	var all junitSuites
 	for _, r := range reports {
 		passed, failed := r.Counts()
-		suite := junitSuite{Name: r.Name, junitCounts: junitCounts{passed + failed, failed}}
+		suite := junitSuite{Name: r.Name, junitCounts: junitCounts{Tests: passed + failed, Failures: failed}}
 		if r.Problem != "" {
 			suite.Cases = append(suite.Cases, junitCase{Name: r.Name, Class: r.Name, File: r.Name, Failure: &junitFailure{r.Problem, r.Problem}})
 		}
 		for _, c := range r.Checks {
 			testCase := junitCase{Name: fmt.Sprintf("line %d: %s", c.Line, show.Text(c.Text)), Class: r.Name, File: r.Name, Line: c.Line}
+			testCase.Time = seconds(c.Took.Seconds())
+			suite.Time += testCase.Time
 			if !c.Passed {
 				message := fmt.Sprintf("expected %s, got %s", c.Expected, c.Got)
 				testCase.Failure = &junitFailure{message, fmt.Sprintf("%s:%d: at %s, %s", r.Name, c.Line, c.When(), message)}
@@ -57,6 +68,7 @@ func WriteJUnit(w io.Writer, reports []Report) error {
 		}
 		all.Tests += suite.Tests
 		all.Failures += suite.Failures
+		all.Time += suite.Time
 		all.Suites = append(all.Suites, suite)
 	}
 	text, err := xml.MarshalIndent(all, "", "  ")

@@ -4,12 +4,16 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/sluice/sluice/engine"
 )
 
 // A Shell runs one command line. The result is what the command would print as JSON.
 type Shell func(args []string) (result any, err error)
+
+// GivenBack is a [Shell]'s result for a release or a refund.
+type GivenBack struct{ Found bool }
 
 // ErrNotRunnable marks a [Shell]'s error for a line that it did not even try.
 // It meets no expectation, so a typo cannot pass for the error that was expected.
@@ -35,6 +39,8 @@ type Check struct {
 	Expected string `json:"expected"`
 	// Got is set if the check failed.
 	Got string `json:"got,omitempty"`
+	// Took is the real time that the line ran.
+	Took time.Duration `json:"-"`
 }
 
 // When writes the line's time as the file does.
@@ -66,11 +72,13 @@ func (s *Scenario) Run(clock *engine.ManualClock, shell Shell) Report {
 	for _, st := range s.steps {
 		clock.Advance(st.at.sinceStart - now)
 		now = st.at.sinceStart
+		began := time.Now()
 		got := st.run(shell)
 		if st.want == nil && got == "" {
 			continue
 		}
 		check := Check{Line: st.line, Text: st.text, At: now, Instant: st.at.instant(), Passed: got == "", Expected: "no error", Got: got}
+		check.Took = time.Since(began)
 		if st.want != nil {
 			report.Problem = ""
 			check.Expected = st.want.String()

@@ -107,6 +107,7 @@ var badLines = map[string]string{
 	"+0s take => deny retry-after=1s": "did you mean retry_after?",
 	"+0s take => deny retry_after=1x": "not a duration",
 	"+0s take => deny remaining=-1":   "neither a count nor none",
+	"+0s refund a => ok found=1":      "neither true nor false",
 	"+0s take => deny code=":          "empty",
 	"+0s take => deny message=a b":    "in quotes",
 	"+0s take => deny message=“a”":    "curly",
@@ -160,14 +161,14 @@ func TestExpectations(t *testing.T) {
 func TestJUnitIsWellFormedWhateverTheText(t *testing.T) {
 	var text bytes.Buffer
 	err := WriteJUnit(&text, []Report{
-		{Name: "a", Checks: []Check{{Line: 1, Passed: true}, {Line: 2, Text: "<&\x1b", Expected: "allow", Got: "deny"}}},
+		{Name: "a", Checks: []Check{{Line: 1, Passed: true, Took: 20 * time.Microsecond}, {Line: 2, Took: time.Second, Text: "<&\x1b", Expected: "allow", Got: "deny"}}},
 		{Name: "b", Problem: "unreadable"},
 	})
 	var got junitSuites
 	if err := errors.Join(err, xml.Unmarshal(text.Bytes(), &got)); err != nil {
 		t.Fatal(err)
 	}
-	if got.junitCounts != (junitCounts{3, 2}) || got.Suites[0].Cases[1].Failure.Message != "expected allow, got deny" {
+	if got.junitCounts != (junitCounts{3, 2, 1.00002}) || !strings.Contains(text.String(), `line="1" time="0.000020"`) || got.Suites[0].Cases[1].Failure.Message != "expected allow, got deny" {
 		t.Errorf("unexpected report:\n%s", &text)
 	}
 }
