@@ -4,10 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"math/big"
 	"os"
-	"regexp"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -19,69 +16,46 @@ import (
 )
 
 func newReplay(a *app) *cobra.Command {
-	var (
-		options = replay.Options{Hold: engine.Second}
-		against string
-		mapping []string
-		gate    denialGate
-		skipBad bool
-	)
+	f := &replayFlags{Options: replay.Options{Hold: engine.Second}}
 	cmd := &cobra.Command{
 		Use:   "replay FILE",
 		Short: "Show what the policies would have done to recorded traffic",
 		Long: `Show what the policies would have done to recorded traffic, on a virtual clock.
 
-FILE, or - for standard input, holds JSON Lines as 'sluice tail --json' writes them, CSV
-with a header, or an nginx or Apache combined log, gzipped or not. No database is touched.`,
-		Example: `  sluice replay traffic.jsonl --against tighter.toml
+FILE, or - for standard input, may be gzipped. It holds what 'sluice log --json' or 'sluice tail
+--json' writes, any other JSON or CSV, or the default log of nginx, Apache, Caddy, Traefik,
+ingress-nginx, Envoy, Istio, HAProxy, IIS or an AWS Application Load Balancer.
+No database is changed, and only --overrides reads one.`,
+		Example: `  sluice replay traffic.jsonl --proposed tighter.toml --max-newly-denied 0.5%
   sluice replay access.log.gz --policy usage --map agent=client --max-denied 1%
-  sluice replay usage.csv --map cost.tokens=prompt+completion`,
+  sluice replay usage.csv --map cost.tokens=prompt+completion
+  sluice replay app.json --map agent=user.id --map time=offset --time-unit ms`,
 		Args: cobra.ExactArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			options.Map, err = engine.ParseAttrs(mapping...)
-			if err != nil {
-				return invalid("--map: %v", err)
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if err := a.completeReplay(cmd.Context(), f); err != nil {
+				return err
 			}
-			if options.Top < 0 {
-				return invalid("--top cannot be negative")
-			}
-			options.Sets, err = readSets(a.policies, against)
+			report, err := a.replay(cmd.Context(), args[0], f.Options)
 			if err != nil {
 				return err
 			}
-			report, err := a.replay(cmd.Context(), args[0], options)
-			if err != nil {
+			if err := a.print(report, func(w io.Writer) { writeReplay(w, report, f) }); err != nil {
 				return err
 			}
-			if err := a.print(report, func(w io.Writer) { writeReplay(w, report, options) }); err != nil {
-				return err
-			}
-			if report.BadLines > 0 && !skipBad {
+			if report.BadLines > 0 && !f.skipBad {
 				return invalid("%s: %s could not be replayed; --skip-bad-lines accepts a report without them", args[0], show.Plural(report.BadLines, "line"))
 			}
-			if gate.exceeded(report.Denied, report.Calls) {
-				fmt.Fprintf(a.Stderr, "sluice: %s denies %s of %s, more than --max-denied %s\n",
-					show.Text(a.policies), show.Count(report.Denied), show.Plural(report.Calls, "call"), gate.text)
-				return exitDenied
-			}
-			return nil
+			return f.judge(a.Stderr, report)
 		},
 	}
-	flags := cmd.Flags()
-	flags.StringVar(&against, "against", "", "compare with the policies in this `FILE`")
-	flags.Var(&gate, "max-denied", "exit 1 if --policies denies more than this `SHARE`, like 1%, or number of calls")
-	flags.StringVar(&options.Policy, "policy", "", "replay only this `POLICY`, and use it for lines that name none")
-	flags.StringArrayVar(&mapping, "map", nil, "take an attribute, or time, policy, cost, cost.NAME or duration, from another field: `NAME=FIELD`")
-	durationFlag(flags, &options.Hold, "hold", "hold a slot for this `DURATION` when the file does not tell")
-	flags.IntVar(&options.Top, "top", 5, "list `N` keys for each limit")
-	flags.BoolVar(&skipBad, "skip-bad-lines", false, "report lines that cannot be replayed, but do not fail for them")
+	f.declare(cmd.Flags())
 	return cmd
 }
 
-func readSets(own, against string) ([]replay.Set, error) {
-	sets := []replay.Set{{Name: own}}
-	if against != "" {
-		sets = append(sets, replay.Set{Name: against})
+func readSets(current, proposed string) ([]replay.Set, error) {
+	sets := []replay.Set{{Name: current}}
+	if proposed != "" {
+		sets = append(sets, replay.Set{Name: proposed})
 	}
 	for i, set := range sets {
 		text, err := policy.Read(set.Name)
@@ -120,10 +94,15 @@ func (a *app) replay(ctx context.Context, path string, options replay.Options) (
 		}
 	}
 	shown := time.Now()
-	options.OnProgress = func(lines int64) {
-		if time.Since(shown) > 200*time.Millisecond {
-			shown = time.Now()
-			status.set("replaying: " + show.Plural(lines, "line") + shareRead(recording))
+	options.OnProgress = func(lines, of int64) {
+		if time.Since(shown) < 200*time.Millisecond {
+			return
+		}
+		shown = time.Now()
+		if of == 0 {
+			status.set("reading: " + show.Plural(lines, "line") + shareRead(recording))
+		} else {
+			status.set(fmt.Sprintf("replaying: %s, %d%%", show.Plural(lines, "line"), 100*lines/of))
 		}
 	}
 	report, err := replay.Run(ctx, recording, options)
@@ -143,33 +122,4 @@ func shareRead(r io.Reader) string {
 		}
 	}
 	return ""
-}
-
-// denialGate is --max-denied. It counts in fractions, so that exactly 1% passes 1%.
-type denialGate struct {
-	text  string
-	bound *big.Rat
-}
-
-// A fraction without a percent sign, such as 0.5, could mean either of two shares.
-var gateSyntax = regexp.MustCompile(`^([0-9]+|[0-9]*\.?[0-9]+%)$`)
-
-func (g *denialGate) Type() string   { return "share" }
-func (g *denialGate) String() string { return g.text }
-
-func (g *denialGate) Set(text string) error {
-	g.text = strings.ReplaceAll(text, " ", "")
-	if !gateSyntax.MatchString(g.text) {
-		return fmt.Errorf("%.40q is neither a share, like 0.5%%, nor a whole number of calls", text)
-	}
-	g.bound, _ = new(big.Rat).SetString(strings.TrimSuffix(g.text, "%"))
-	return nil
-}
-
-func (g *denialGate) exceeded(denied, calls int64) bool {
-	actual := big.NewRat(denied, 1)
-	if strings.HasSuffix(g.text, "%") {
-		actual = big.NewRat(100*denied, calls)
-	}
-	return g.bound != nil && actual.Cmp(g.bound) > 0
 }

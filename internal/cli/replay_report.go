@@ -9,13 +9,17 @@ import (
 	"github.com/sluice/sluice/internal/sim/replay"
 )
 
-func writeReplay(w io.Writer, r replay.Report, options replay.Options) {
+func writeReplay(w io.Writer, r replay.Report, f *replayFlags) {
 	fmt.Fprintf(w, "%s over %s (%s)\n", describeReplayed(r), show.Wait(r.Covers), r.Format)
-	writeOutcome(w, r.Outcome)
+	var labels [2]string
+	if f.proposed != "" {
+		labels = [...]string{"current   ", "proposed  "}
+	}
+	writeOutcome(w, labels[0], r.Outcome)
 	if r.Against != nil {
-		writeOutcome(w, r.Against.Outcome)
-		fmt.Fprintf(w, "under %s, %s newly denied and %s newly admitted\n",
-			show.Text(r.Against.Policies), show.Count(r.Against.NewlyDenied), show.Count(r.Against.NewlyAdmitted))
+		writeOutcome(w, labels[1], r.Against.Outcome)
+		fmt.Fprintf(w, "going from %s to %s: %s newly denied and %s newly admitted\n",
+			show.Text(r.Policies), show.Text(r.Against.Policies), show.Count(r.Against.NewlyDenied), show.Count(r.Against.NewlyAdmitted))
 	}
 	for _, t := range []table{replayLimits(r), replayKeys(r)} {
 		if len(t) > 1 {
@@ -24,7 +28,7 @@ func writeReplay(w io.Writer, r replay.Report, options replay.Options) {
 		}
 	}
 	gap := "\n"
-	for _, note := range replayNotes(r, options) {
+	for _, note := range append(readingNotes(r, f), replayNotes(r, f.Options)...) {
 		fmt.Fprintf(w, "%snote: %s\n", gap, note)
 		gap = ""
 	}
@@ -41,11 +45,38 @@ func describeReplayed(r replay.Report) string {
 	return show.List(kinds)
 }
 
-func replayNotes(r replay.Report, options replay.Options) (notes []string) {
+// readingNotes tell what was made of the file and the flags.
+func readingNotes(r replay.Report, f *replayFlags) (notes []string) {
+	if f.against != "" {
+		notes = append(notes, "--against is read as the proposed file; --policies CURRENT --proposed NEW says so, and takes --max-newly-denied")
+	}
+	if f.withOverrides {
+		notes = append(notes, show.Plural(int64(r.Overrides), "run-time override")+" in force throughout")
+	}
+	outcomes := []replay.Outcome{r.Outcome}
+	if r.Against != nil {
+		outcomes = append(outcomes, r.Against.Outcome)
+	}
+	for _, o := range outcomes {
+		if o.OverridesLeftOut > 0 {
+			notes = append(notes, fmt.Sprintf("%s has no limit that fits %s of them", show.Text(o.Policies), show.Count(o.OverridesLeftOut)))
+		}
+	}
+	for _, field := range r.InSeconds {
+		notes = append(notes, show.Word(field)+" has fractions and no unit, and was read as seconds; --time-unit or --map duration_ms=FIELD gives another")
+	}
+	if r.AddressLists {
+		notes = append(notes, "where a line has several addresses, the client is the last; --trusted-proxies passes over your own proxies")
+	}
 	for _, unseen := range r.Unseen {
 		notes = append(notes, fmt.Sprintf("no line has %[1]s, which policy %[2]s looks at; --map %[1]s=NAME would take it from another field",
 			show.Word(unseen.Attr), show.Word(unseen.Policy)))
 	}
+	return notes
+}
+
+// replayNotes count the calls and lines that needed more than the file tells.
+func replayNotes(r replay.Report, options replay.Options) (notes []string) {
 	for _, note := range []struct {
 		count      int64
 		noun, text string
@@ -53,7 +84,8 @@ func replayNotes(r replay.Report, options replay.Options) (notes []string) {
 		{r.AssumedHolds, "call", "took a slot with no duration on record, assumed to be " + options.Hold.String() + " (--hold)"},
 		{r.AssumedWaits, "call", "waited as the git proxy or forward auth would, though on record it came another way"},
 		{r.GuessedSettlements, "call", "denied on record but admitted here, with real costs guessed from earlier settlements"},
-		{r.Late, "line", "came far out of order and ran up to a minute late"},
+		{r.CoarseHolds, "call", "ran for under a second, and may seem to overlap, since this log has times only to the second"},
+		{r.OtherMessages, "line", "with other messages of the server left out"},
 		{r.OtherPolicies, "line", "for other policies left out"},
 		{int64(r.AboveHeader), "line", "above the header left out"},
 		{r.BadLines, "bad line", "left out"},
@@ -65,12 +97,12 @@ func replayNotes(r replay.Report, options replay.Options) (notes []string) {
 	return notes
 }
 
-func writeOutcome(w io.Writer, o replay.Outcome) {
+func writeOutcome(w io.Writer, label string, o replay.Outcome) {
 	share := fmt.Sprintf("%.2f", 100*float64(o.Denied)/float64(o.Admitted+o.Denied))
 	if share == "0.00" && o.Denied > 0 {
 		share = "under 0.01"
 	}
-	fmt.Fprintf(w, "%s: %s admitted, %s denied (%s%%)\n", show.Text(o.Policies), show.Count(o.Admitted), show.Count(o.Denied), share)
+	fmt.Fprintf(w, "%s%s: %s admitted, %s denied (%s%%)\n", label, show.Text(o.Policies), show.Count(o.Admitted), show.Count(o.Denied), share)
 	if o.Waits.Calls() > 0 {
 		fmt.Fprintln(w, "   ", show.Waits(o.Waits))
 	}

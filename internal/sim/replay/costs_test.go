@@ -41,6 +41,10 @@ func TestWhereANamedCostComesFrom(t *testing.T) {
 		"its column": {"", "time,Tokens,cost\n0,0,0.00\n1,60,0.12\n2,41.0,0.08\n3,40,0.08"},
 		"mapped":     {"cost.tokens=n", "time,n\n0,0\n1,60\n2,41\n3,40"},
 		"a sum":      {"cost.tokens=in+out", "time,in,out\n0,0,0\n1,59,1\n2,1,40\n3,0,40"},
+		"nested": {"cost.tokens=use.in+use.out", `{"ts":0,"use":{"in":0,"out":"-"}}
+{"ts":1,"use":{"in":59,"out":1}}
+{"ts":2,"use":{"in":1,"out":4e1}}
+{"ts":3,"use":{"in":0,"out":40}}`},
 		"json": {"", `{"time":0,"costs":{"tokens":0}}
 {"time":1,"tokens":60}
 {"time":2,"attrs":{"tokens":"41"}}
@@ -51,18 +55,30 @@ func TestWhereANamedCostComesFrom(t *testing.T) {
 	}
 }
 
+func TestAPlainCostMayBeASumOrNothing(t *testing.T) {
+	const policies = `limits.web.bytes = { kind = "ring", per = [], cap = 100, window = "1m" }
+limits.web.calls = { kind = "window", per = [], counts = "calls", cap = 4, window = "1m" }`
+	// Free calls take no bytes, so the 100th fits, but they are calls.
+	r := mustRun(t, "time,a,b\n0,90,9\n1,0,0\n2,-,-\n3,1,0\n4,0,0", withPolicies("cost=a+b", policies))
+	wantOutcome(t, r, 4, 1)
+	if _, trouble := try(t, "time,a,b\n0,1,1\n1,1,", withPolicies("cost=a+b", policies)); fmt.Sprint(trouble) != "[line 3: the cost is empty]" {
+		t.Error(trouble)
+	}
+}
+
 func TestTroubleWithCostsIsNamed(t *testing.T) {
 	for _, c := range []struct{ mapping, text, want string }{
 		{"", "time,n\n0,1", `line 2: cost "tokens" is missing: the line has [time, n], and --map cost.tokens=NAME`},
 		{"", "time,tokens\n0,", `line 2: cost "tokens" is empty`},
-		{"", "time,tokens\n0,-1", `line 2: tokens "-1" is not a whole number`},
-		{"", "time;tokens\n0;1.200", `line 2: tokens "1.200" is not a whole number`},
+		{"", "time,tokens\n0,-1", `line 2: tokens "-1" is not a number of 0 or more`},
+		{"", "time,tokens\n0,1.200", `line 2: tokens "1.200" is not a whole number`},
+		{"", "time;tokens\n0;1.000", "--decimal-mark"},
 		{"cost.tokens=n+m", "time,n\n0,1", "--map cost.tokens=n+m: the line has only [time, n]"},
 		{"cost.tokens=m", `{"time":0,"n":1}`, "--map cost.tokens=m: the line has only [time, n]"},
 		{"cost.token=n", "time,n\n0,1", "did you mean cost.tokens"},
 		{"tokens=n", "time,n\n0,1", "write --map cost.tokens=n"},
-		{"", `{"time":0,"action":"settle"}`, "line 1: a settle needs an id"},
-		{"", `{"time":0,"action":"charge"}`, "line 1: a charge needs a cost"},
+		{"", `{"time":0,"action":"settle","costs":{}}`, "line 1: a settle needs an id"},
+		{"", `{"time":0,"action":"charge","attrs":{}}`, "line 1: a charge needs a cost"},
 	} {
 		if _, trouble := try(t, c.text, withPolicies(c.mapping, tokens)); !strings.Contains(strings.Join(trouble, " "), c.want) {
 			t.Errorf("%q: got %q, want %q", c.text, trouble, c.want)

@@ -1,7 +1,7 @@
 package replay
 
 import (
-	"bytes"
+	"bufio"
 	"encoding/csv"
 	"errors"
 	"fmt"
@@ -9,8 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sluice/sluice/engine"
-	"github.com/sluice/sluice/engine/admin"
 	"github.com/sluice/sluice/internal/show/bom"
 )
 
@@ -35,30 +33,45 @@ func tidy(cells []string) []string {
 	return cells[:used]
 }
 
-// csvHeader returns the column names and their separator, if the line names a time column.
-func csvHeader(line []byte, timeFields []string) (header []string, comma rune) {
-	for _, comma := range ",;\t|" {
-		cells, err := newCSV(bytes.NewReader(line), comma).Read()
-		if err != nil {
-			continue
-		}
-		for _, name := range tidy(cells) {
-			if slices.ContainsFunc(timeFields, func(field string) bool { return strings.EqualFold(field, name) }) {
-				return tidy(cells), comma
-			}
+// csvHeader returns the column names and their separator, if the line is a header.
+func csvHeader(line string, isHeader func(fields) bool) (header []string, comma rune) {
+	for _, separator := range ",;\t|" {
+		cells, err := newCSV(strings.NewReader(line), separator).Read()
+		cells = tidy(cells)
+		// Split at the wrong separator, a line may still start with the time's name.
+		if err == nil && len(cells) > len(header) && isHeader(named(nil, cells, nil)) {
+			header, comma = cells, separator
 		}
 	}
-	return nil, 0
+	return header, comma
 }
 
-// byRecord reads the rows below a header. A quoted cell can span lines.
-func byRecord(text io.Reader, header []string, comma rune, headerLine int) (rowReader, error) {
+func checkHeader(header []string, line int) error {
 	seen := map[string]bool{}
 	for _, name := range header {
 		if name != "" && seen[name] {
-			return nil, fmt.Errorf("line %d: two columns are named %.80q: rename one", headerLine, name)
+			return fmt.Errorf("line %d: two columns are named %.80q: rename one", line, name)
 		}
 		seen[name] = true
+	}
+	return nil
+}
+
+// named gives each column its cell. Some spreadsheets leave out the empty cells at the end of a row.
+func named(fs fields, header, cells []string) fields {
+	for i, name := range header {
+		fs = append(fs, field{name: name})
+		if i < len(cells) {
+			fs[i].value = cells[i]
+		}
+	}
+	return fs
+}
+
+// byRecord reads the rows below a header. A quoted cell can span lines.
+func byRecord(text *bufio.Reader, header []string, comma rune, headerLine int) rowReader {
+	for range headerLine {
+		_, _ = text.ReadSlice('\n') // these lines are in the buffer
 	}
 	// encoding/csv would buffer the whole file behind a quote that is never closed.
 	bounded := &io.LimitedReader{R: text}
@@ -88,15 +101,11 @@ func byRecord(text io.Reader, header []string, comma rune, headerLine int) (rowR
 			switch used := tidy(cells); {
 			case len(used) == 0 || slices.Equal(used, header): // files joined by cat repeat their header
 				continue
-			case len(used) > len(header) || len(cells) < len(header):
+			case len(used) > len(header):
 				return &BadLine{line, fmt.Sprintf("it has %d cells, and the header has %d", len(cells), len(header))}
 			}
-			fields := r.fields[:0]
-			for i, name := range header {
-				fields = append(fields, engine.Attr{Name: name, Value: cells[i]})
-			}
-			*r = row{line: line, fields: fields, attrs: fields, action: admin.ActionTake}
+			*r = row{line, named(r.fields[:0], header, cells)}
 			return nil
 		}
-	}, nil
+	}
 }

@@ -7,151 +7,153 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"strings"
+	"unsafe"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/sluice/sluice/engine"
-	"github.com/sluice/sluice/engine/admin"
 	"github.com/sluice/sluice/internal/show/bom"
 )
 
 const (
 	maxLine = 1 << 20
 	// maxPreamble is how many lines are tried in search of one that shows the format.
-	maxPreamble = 100
+	maxPreamble = 1000
 )
 
-// A row is one line of any format, split up but not yet understood.
-type row struct {
-	line int
-	// fields hold the time, policy, cost and so on.
-	fields engine.Attrs
-	attrs  engine.Attrs
-	// noValue is what the format writes for none, if that is not "".
-	noValue string
-	// The rest only JSON Lines can give. Its rows are sparse: each has fields of its own.
-	sparse    bool
-	costs     engine.Attrs
-	wasDenied bool
-	isPart    bool
-	action    admin.Action
-	id        string
-	lease     engine.Duration
-	// decided is set if the row has a decision, and so tells whether it could wait and how long it did.
-	decided, limitsWait, slotsOnly bool
-	wait, waited                   engine.Duration
-	neverHeld                      bool // the recorded decision took no slot, so no release will follow
-}
-
-// A rowReader overwrites r with the next row. After a *BadLine it can go on,
-// and after any other error, such as io.EOF, it cannot.
+// A rowReader overwrites r with the next row. After a *BadLine or errChatter it
+// can go on, and after any other error, such as io.EOF, it cannot.
 type rowReader func(r *row) error
 
-// BadLine is a line that could not be replayed.
-type BadLine struct {
-	Line  int    `json:"line"`
-	Cause string `json:"cause"`
-}
-
-func (b *BadLine) Error() string { return fmt.Sprintf("line %d: %s", b.Line, b.Cause) }
+var errChatter = errors.New("the line is another message of the program that wrote the log")
 
 // input is a recording whose format is known.
 type input struct {
-	format string
-	next   rowReader
-	// skipped counts the lines above a CSV header.
-	skipped int
+	*format
+	read func(text *bufio.Reader) rowReader
+	// skipped counts the lines above a CSV header, and separator is that of its cells.
+	skipped   int
+	separator rune
 }
 
-// open tells the format by the content, since logs go by all sorts of names.
-func open(raw io.Reader, timeFields []string) (input, error) {
-	packed := bufio.NewReaderSize(raw, 64<<10)
-	raw = packed
+// view returns bytes as a string that is only good while they stay as they are.
+// To copy each line would keep the garbage collector busier than the limits are.
+func view(text []byte) string { return unsafe.String(unsafe.SliceData(text), len(text)) }
+
+// decode unpacks a recording. It also returns the whole lines at its start, without using them up.
+func decode(raw io.Reader) (text *bufio.Reader, start string, err error) {
+	packed := bufio.NewReader(raw)
 	if magic, _ := packed.Peek(2); string(magic) == "\x1f\x8b" {
-		var err error
-		raw, err = gzip.NewReader(packed)
+		unpacked, err := gzip.NewReader(packed)
 		if err != nil {
-			return input{}, err
+			return nil, "", err
 		}
+		packed = bufio.NewReader(unpacked)
 	}
-	text := bufio.NewReaderSize(transform.NewReader(raw, unicode.BOMOverride(transform.Nop)), maxLine)
-	// transform.Reader repeats its error, so one met here comes again in its place.
-	start, err := text.Peek(maxLine)
-	if first, _, _ := bytes.Cut(start, []byte("\n")); bytes.ContainsRune(bytes.TrimSpace(first), '\r') {
-		return input{}, errors.New("its lines end in a bare carriage return: save it with LF or CRLF line endings")
+	raw = packed
+	if first, _ := packed.Peek(1); len(first) > 0 && first[0] >= bom.Mark[0] {
+		raw = transform.NewReader(packed, unicode.BOMOverride(transform.Nop))
 	}
-	number, offset := 0, 0
-	for line := range bytes.Lines(start) {
-		trimmed := bytes.TrimSpace(line)
-		if bytes.HasPrefix(trimmed, []byte("{")) {
-			return input{format: "JSON Lines", next: byLine(text, parseJSON)}, nil
-		}
-		if parseLog(trimmed, &row{}) == nil {
-			return input{format: "access log", next: byLine(text, parseLog)}, nil
-		}
-		if header, comma := csvHeader(line, timeFields); header != nil {
-			_, _ = text.Discard(offset + len(line)) // it is in the buffer
-			next, err := byRecord(text, header, comma, number+1)
-			return input{format: "CSV", next: next, skipped: countText(start[:offset])}, err
-		}
-		offset += len(line)
-		number++
-		if number == maxPreamble {
-			break
-		}
+	text = bufio.NewReaderSize(raw, maxLine)
+	peeked, err := text.Peek(maxLine)
+	if bytes.Contains(peeked, []byte("\r")) && !bytes.Contains(peeked, []byte("\n")) && (err == nil || err == io.EOF) {
+		text = bufio.NewReaderSize(carriageReturns{text}, maxLine)
+		peeked, err = text.Peek(maxLine)
+	}
+	if end := bytes.LastIndexByte(peeked, '\n'); err == nil && end > 0 {
+		peeked = peeked[:end]
 	}
 	switch {
 	case err != nil && err != io.EOF:
-		return input{}, err
-	case len(bytes.TrimSpace(start)) == 0:
-		return input{}, errors.New("the file is empty")
+		return nil, "", err
+	case len(bytes.TrimSpace(peeked)) == 0:
+		return nil, "", errors.New("the file is empty")
 	}
-	first, _, _ := bytes.Cut(bytes.TrimSpace(start), []byte("\n"))
-	return input{}, fmt.Errorf("it starts with %.80q, and is not JSON Lines, a combined access log, or CSV with a column named %s: if the time has another name, add --map time=NAME",
-		bytes.TrimSpace(first), strings.Join(timeFields, " or "))
+	return text, string(peeked), nil
 }
 
-// countText counts the lines that are not blank.
-func countText(text []byte) (n int) {
-	for line := range bytes.Lines(text) {
-		if len(bytes.TrimSpace(line)) > 0 {
-			n++
-		}
-	}
-	return n
+// carriageReturns reads a file whose lines end in those alone, as in Excel's CSV for the Mac.
+type carriageReturns struct{ io.Reader }
+
+func (c carriageReturns) Read(p []byte) (int, error) {
+	n, err := c.Reader.Read(p)
+	copy(p, bytes.ReplaceAll(p[:n], []byte("\r"), []byte("\n")))
+	return n, err
 }
 
-// byLine reads a format with one row to a line.
-func byLine(text *bufio.Reader, parse func(line []byte, r *row) error) rowReader {
-	number := 0
-	return func(r *row) error {
-		for {
-			line, err := text.ReadSlice('\n')
-			number++
-			tooLong := false
-			for errors.Is(err, bufio.ErrBufferFull) {
-				tooLong = true
-				_, err = text.ReadSlice('\n')
+// spreadJSON is the start of an array of objects, or of an object that has a line for each member.
+var spreadJSON = regexp.MustCompile(`^\s*(\[\s*\{|\{\s*\n)`)
+
+// detect tells the format by the content, since logs go by all sorts of names.
+func detect(start string, isHeader func(fields) bool) (input, error) {
+	var r row
+	if spreadJSON.MatchString(start) {
+		_ = byObject(bufferOf(start))(&r) // the error comes again in its place
+		return input{format: jsonFormat(r.fields), read: byObject}, nil
+	}
+	var plainJSON *format
+	number, above := 0, 0
+	for whole := range strings.Lines(start) {
+		number++
+		line := strings.TrimSpace(bom.Trim(whole))
+		switch {
+		case number > maxPreamble || line == "":
+			continue
+		case strings.HasPrefix(line, "#Software: Microsoft"):
+			return input{format: iis, read: readW3C}, nil
+		case strings.HasPrefix(line, "#Fields:"):
+			return input{format: w3c, read: readW3C}, nil
+		case line[0] == '{':
+			_ = splitJSONLine(line, &r.fields) // so does this one
+			f := jsonFormat(r.fields)
+			if f.isLog {
+				return input{format: f, read: f.readLines}, nil
 			}
-			switch {
-			case err != nil && err != io.EOF:
-				return fmt.Errorf("line %d: %w", number, err)
-			case tooLong:
-				return &BadLine{number, "it is longer than 1 MiB"}
+			if plainJSON != events {
+				plainJSON = f
 			}
-			// Files joined by cat keep their byte-order marks.
-			if line := bytes.TrimSpace(bom.Trim(line)); len(line) > 0 {
-				*r = row{line: number, fields: r.fields[:0], attrs: r.attrs[:0], costs: r.costs[:0]}
-				if err := parse(line, r); err != nil {
-					return &BadLine{number, err.Error()}
-				}
-				return nil
-			}
-			if err != nil {
-				return err
+			continue
+		}
+		for _, f := range logs {
+			if f.matchTemplates(line, &r.fields) == nil {
+				return input{format: f, read: f.readLines}, nil
 			}
 		}
+		if header, separator := csvHeader(whole, isHeader); header != nil && plainJSON == nil {
+			read := func(text *bufio.Reader) rowReader { return byRecord(text, header, separator, number) }
+			return input{table, read, above, separator}, checkHeader(header, number)
+		}
+		above++
 	}
+	if plainJSON == nil {
+		return input{}, unknownFormat(start)
+	}
+	return input{format: plainJSON, read: plainJSON.readLines}, nil
+}
+
+func bufferOf(text string) *bufio.Reader {
+	return bufio.NewReaderSize(strings.NewReader(text), maxLine)
+}
+
+func jsonFormat(fs fields) *format {
+	for _, f := range logs {
+		if f.signature != nil && f.isRequest(fs) {
+			return f
+		}
+	}
+	if isEvent(fs) {
+		return events
+	}
+	return otherJSON
+}
+
+func unknownFormat(start string) error {
+	if strings.Contains(start, ": Connect from ") {
+		return errors.New("HAProxy logs only connections here, without a year: add 'option httplog' or 'option tcplog' to its configuration")
+	}
+	first, _, _ := strings.Cut(strings.TrimSpace(start), "\n")
+	return fmt.Errorf("it starts with %.200q, and is not JSON, the default log of a known server, or CSV with a column named %s: if the time has another name, add --map time=NAME",
+		strings.TrimSpace(first), strings.Join(timeNames, " or "))
 }

@@ -2,14 +2,9 @@ package replay
 
 import (
 	"context"
-	"fmt"
 	"slices"
-	"strings"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/sluice/sluice/engine"
-	"github.com/sluice/sluice/engine/admin"
 )
 
 // A call from Envoy is recorded as a line for each descriptor, and played as one.
@@ -17,45 +12,50 @@ import (
 // jointCall has the parts that the file has. A filter may have left others out.
 type jointCall struct {
 	engine.Joint
-	at int64
+	place
 	of int
 	// numbers are those of the parts. The record on disk lists a denial after the others.
 	numbers []int
 }
 
-// fillPart makes the call a joint one of one part.
-func (in *interpreter) fillPart(r *row, c *call, at int64) error {
-	var part admin.Part
-	if err := json.Unmarshal([]byte(r.fields.Get("part")), &part); err != nil {
-		return fmt.Errorf("part: %w", err)
-	}
-	n, err := in.policy(r)
-	if err != nil {
+// fillPart reads one descriptor.
+func (in *interpreter) fillPart(r *row, c *call, n *needs) error {
+	if _, err := in.fillAttrs(r, c, n, true); err != nil {
 		return err
 	}
-	n.called = true
-	if _, err := in.fillAttrs(r, c, n); err != nil {
-		return err
-	}
-	for _, name := range []string{engine.SentCap, engine.SentPer} {
-		if value := r.attrs.Get(name); value != "" && c.Attrs.Get(name) == "" {
-			c.Attrs = append(c.Attrs, engine.Attr{Name: name, Value: strings.Clone(value)})
+	attrs := r.fields.find("attrs").contents()
+	for _, name := range [...]string{engine.SentCap, engine.SentPer} {
+		if value := attrs.find(name).text(); value != "" && c.Attrs.Get(name) == "" {
+			c.Attrs = append(c.Attrs, engine.Attr{Name: name, Value: value})
 		}
 	}
-	cost, err := r.parseCost("cost", r.fields.Get("cost"))
-	parts := []engine.Part{{Attrs: c.Attrs, Cost: cost.N, Returns: part.Returns}}
-	c.joint = &jointCall{engine.Joint{Policy: n.policy, Parts: parts, Spent: part.Spent, WithTrace: true}, at, part.Of, []int{part.Number}}
+	cost, err := in.count("cost", r.fields.find("cost").text())
+	c.Cost = cost.N
 	return err
 }
 
-// absorbs adds the next line's part, if that belongs to the same call.
-func (j *jointCall) absorbs(next *jointCall) bool {
-	if j == nil || next == nil || next.at != j.at || next.Policy != j.Policy || next.of != j.of || slices.Contains(j.numbers, next.numbers[0]) {
-		return false
+// goesOnWith reports whether a call is another part of this one.
+func (j *jointCall) goesOnWith(c *call) bool {
+	return c.at == j.at && c.Policy == j.Policy && c.part.Of == j.of && !slices.Contains(j.numbers, c.part.Number)
+}
+
+// gather keeps a part until its call is whole.
+func (r *run) gather(c *call) {
+	if r.joint == nil {
+		r.joint = &jointCall{Joint: engine.Joint{Policy: c.Policy, Spent: c.part.Spent, WithTrace: true}, place: c.place, of: c.part.Of}
 	}
-	j.Parts = append(j.Parts, next.Parts...)
-	j.numbers = append(j.numbers, next.numbers...)
-	return true
+	r.joint.Parts = append(r.joint.Parts, engine.Part{Attrs: slices.Clone(c.Attrs), Cost: c.Cost, Returns: c.part.Returns})
+	r.joint.numbers = append(r.joint.numbers, c.part.Number)
+}
+
+// playGathered plays the call whose parts have been kept, if there is one.
+func (r *run) playGathered(ctx context.Context) error {
+	j := r.joint
+	if j == nil {
+		return nil
+	}
+	r.joint = nil
+	return r.blame(j.line, r.playJoint(ctx, j))
 }
 
 func (r *run) playJoint(ctx context.Context, j *jointCall) (err error) {

@@ -20,21 +20,23 @@ type needs struct {
 }
 
 type neededAttr struct {
-	name string
+	source
 	// keyed is set if a limit counts per the attribute, and alwaysKeyed if one does so without testing it.
 	keyed, alwaysKeyed bool
 	// seen is set once a line has given it.
 	seen bool
 }
 
-// neededCost is a named cost, and its name in --map.
-type neededCost struct{ name, mapName string }
+type neededCost struct {
+	unit string
+	source
+}
 
 const costPrefix = "cost."
 
 func (n *needs) add(l engine.Limit) {
 	n.leases = n.leases || l.Kind.Leases()
-	n.waits = n.waits || l.Wait > 0 || slices.ContainsFunc(l.Overrides, func(o engine.Override) bool { return o.Wait > 0 })
+	n.waits = n.waits || l.Wait > 0 || slices.ContainsFunc(l.Overrides, hasWait)
 	for _, name := range l.Attributes() {
 		attr := n.attr(name)
 		keyed := slices.Contains(l.Per, name)
@@ -47,11 +49,13 @@ func (n *needs) add(l engine.Limit) {
 	case engine.CountsCalls:
 		n.plainCost = n.plainCost || l.MinCost > 0 || l.MaxCost > 0
 	default:
-		if cost := (neededCost{unit, costPrefix + unit}); !slices.Contains(n.costs, cost) {
-			n.costs = append(n.costs, cost)
+		if !slices.ContainsFunc(n.costs, func(c neededCost) bool { return c.unit == unit }) {
+			n.costs = append(n.costs, neededCost{unit: unit})
 		}
 	}
 }
+
+func hasWait(o engine.Override) bool { return o.Wait > 0 }
 
 func (n *needs) attr(name string) *neededAttr {
 	for i := range n.attrs {
@@ -59,18 +63,18 @@ func (n *needs) attr(name string) *neededAttr {
 			return &n.attrs[i]
 		}
 	}
-	n.attrs = append(n.attrs, neededAttr{name: name})
+	n.attrs = append(n.attrs, neededAttr{source: source{name: name}})
 	return &n.attrs[len(n.attrs)-1]
 }
 
 // mappable returns the names that --map can give a field to.
 func (n *needs) mappable() []string {
-	names := []string{"time", "policy", "cost", "duration", "duration_ms"}
+	names := append([]string{"time", "end_time", "policy", "cost"}, durationNames...)
 	for _, attr := range n.attrs {
 		names = append(names, attr.name)
 	}
 	for _, cost := range n.costs {
-		names = append(names, cost.mapName)
+		names = append(names, costPrefix+cost.unit)
 	}
 	return names
 }

@@ -5,33 +5,38 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/engine/admin"
 )
 
-// playDownTo plays the earliest calls until only so many are waiting.
-func (r *run) playDownTo(ctx context.Context, left int) error {
-	for r.waiting.len() > left {
-		due, _ := r.waiting.popUntil(math.MaxInt64)
-		r.now = due.at
-		if r.start < 0 {
-			r.start = due.at
+// playAll plays the calls in order, and lets the last waits end.
+func (r *run) playAll(ctx context.Context) error {
+	c := new(call)
+	var played int64
+	err := r.sorter.each(func(p place, packed []byte) error {
+		if r.trial != nil && r.trial.unanswered > 0 && r.trial.call == c {
+			c = new(call)
 		}
-		switch err := r.play(ctx, due.value); {
-		case isBadLine(err):
-			r.reject(&BadLine{due.value.line, err.Error()})
-		case err != nil:
-			return fmt.Errorf("line %d: %w", due.value.line, err)
+		c.unpack(p, packed)
+		if played == 0 {
+			r.begin(ctx, c.at)
 		}
+		played++
+		if r.joint != nil && !r.joint.goesOnWith(c) {
+			if err := r.playGathered(ctx); err != nil {
+				return err
+			}
+		}
+		if err := r.blame(c.line, r.play(ctx, c)); err != nil {
+			return err
+		}
+		return r.tell(ctx, played, r.sorter.calls)
+	})
+	if err != nil {
+		return err
 	}
-	return nil
-}
-
-// finish plays all that is left, and lets the last waits end.
-func (r *run) finish(ctx context.Context) error {
-	if err := r.playDownTo(ctx, 0); err != nil {
+	if err := r.playGathered(ctx); err != nil {
 		return err
 	}
 	for _, p := range r.players {
@@ -40,12 +45,39 @@ func (r *run) finish(ctx context.Context) error {
 	return r.failure()
 }
 
-func (r *run) play(ctx context.Context, c *call) error {
-	for _, p := range r.players {
-		p.AdvanceTo(r.now)
+// begin sets the clocks to the first call, and then puts the overrides in force.
+func (r *run) begin(ctx context.Context, at int64) {
+	r.began = at
+	for set, p := range r.players {
+		p.AdvanceTo(at)
+		r.outcome(set).OverridesLeftOut = p.override(ctx, r.Overrides)
 	}
-	if c.joint != nil {
-		return r.playJoint(ctx, c.joint)
+}
+
+// blame makes a bad line of an error that a line has caused, and returns any other.
+func (r *run) blame(line int, err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case isBadLine(err):
+		r.reject(&BadLine{line, err.Error()})
+		return nil
+	}
+	return fmt.Errorf("line %d: %w", line, err)
+}
+
+func (r *run) play(ctx context.Context, c *call) error {
+	r.report.Covers = engine.Duration(c.at - r.began)
+	for _, p := range r.players {
+		p.AdvanceTo(c.at)
+	}
+	if c.part.Of != 0 {
+		r.gather(c)
+		return nil
+	}
+	if r.sawFreeCall && (c.costGiven || c.action == admin.ActionTake) {
+		c.setCost(freeable, c.Cost)
+		c.Cost = max(c.Cost, 1)
 	}
 	switch c.action {
 	case admin.ActionTake:
@@ -107,9 +139,6 @@ func (r *run) newTrial(ctx context.Context) *trial {
 }
 
 func (r *run) playTake(ctx context.Context, c *call) error {
-	if r.unsettled[c.ID].value == c {
-		delete(r.unsettled, c.ID)
-	}
 	if r.trial == nil || r.trial.unanswered > 0 {
 		r.trial = r.newTrial(ctx)
 	}
@@ -132,7 +161,7 @@ func (r *run) playTake(ctx context.Context, c *call) error {
 // conclude counts a trial, or deals with its error.
 func (r *run) conclude(t *trial, last *player) {
 	switch {
-	case isBadLine(t.err):
+	case t.err != nil && isBadLine(t.err):
 		r.reject(&BadLine{t.call.line, t.err.Error()})
 	case t.err != nil:
 		last.failure = t.err
@@ -154,75 +183,4 @@ func (r *run) failure() (err error) {
 		err = cmp.Or(err, p.takeFailure())
 	}
 	return err
-}
-
-func (r *run) count(c *call, decisions *[maxSets]engine.Decision) {
-	if c.holdAssumed && (decisions[0].Lease > 0 || decisions[1].Lease > 0) {
-		r.report.AssumedHolds++
-	}
-	if c.wouldNotWait && decisions[0].Waited+decisions[1].Waited > 0 {
-		r.report.AssumedWaits++
-	}
-	var admitted [maxSets]bool
-	for set, p := range r.players {
-		d := &decisions[set]
-		if d.Waited > 0 {
-			r.outcome(set).Waits.Add(d)
-			p.limits[d.Trace.WaitedFor].counts.Waits.Add(d)
-		}
-		r.countLimits(set, c.Attrs, d)
-		admitted[set] = d.Allowed
-	}
-	r.countCall(admitted)
-}
-
-func (r *run) outcome(set int) *Outcome {
-	if set == 0 {
-		return &r.report.Outcome
-	}
-	return &r.report.Against.Outcome
-}
-
-func (r *run) countCall(admitted [maxSets]bool) {
-	r.report.Calls++
-	for set := range r.players {
-		if admitted[set] {
-			r.outcome(set).Admitted++
-		} else {
-			r.outcome(set).Denied++
-		}
-	}
-	if r.report.Against == nil {
-		return
-	}
-	if admitted[0] && !admitted[1] {
-		r.report.Against.NewlyDenied++
-	} else if !admitted[0] && admitted[1] {
-		r.report.Against.NewlyAdmitted++
-	}
-}
-
-func (r *run) countLimits(set int, attrs engine.Attrs, d *engine.Decision) {
-	p := r.players[set]
-	deny := func(name string) {
-		limit := p.limits[name]
-		limit.counts.Denied++
-		r.rankings[name].of(&limit.Limit, attrs).addDenial(set)
-	}
-	if d.Allowed {
-		p.countAdmission(d.Trace.Applied)
-	} else {
-		deny(d.Limit)
-	}
-	for _, shadow := range d.Shadow {
-		deny(shadow.Limit)
-	}
-	for _, ban := range d.Trace.Bans {
-		limit := p.limits[ban.Limit]
-		limit.counts.Bans++
-		r.rankings[ban.Limit].of(&limit.Limit, attrs).addBan(set)
-	}
-	if !d.Replayed {
-		p.countCrossings(d.Warnings)
-	}
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/internal/traffic"
@@ -34,14 +35,43 @@ type hold struct {
 	settlement *engine.Settlement
 }
 
-func newPlayer(set Set, o Options) (p *player, err error) {
-	p = &player{limits: map[string]*playedLimit{}, policies: map[string]bool{}}
-	for _, limit := range set.Limits {
-		p.limits[limit.Name] = &playedLimit{limit, Counts{Shadow: limit.Shadow}}
-		p.policies[limit.Policy()] = true
+// freeable is what the plain cost is called if some calls cost nothing, since only a named cost can be 0.
+const freeable = "plain_cost"
+
+func (in *interpreter) makePlayers() error {
+	in.players = nil
+	for _, set := range in.Sets {
+		p := &player{limits: map[string]*playedLimit{}, policies: map[string]bool{}}
+		limits := slices.Clone(set.Limits)
+		for i, limit := range limits {
+			if in.sawFreeCall && limit.Unit() == engine.CountsCost {
+				limits[i].Counts = freeable
+			}
+			p.limits[limit.Name] = &playedLimit{limit, Counts{Shadow: limit.Shadow}}
+			p.policies[limit.Policy()] = true
+		}
+		var err error
+		p.Player, err = traffic.NewPlayer(engine.Options{Limits: limits, MaxKeys: in.MaxKeys, MaxMemory: in.MaxMemory})
+		if err != nil {
+			return err
+		}
+		in.players = append(in.players, p)
 	}
-	p.Player, err = traffic.NewPlayer(engine.Options{Limits: set.Limits, MaxKeys: o.MaxKeys, MaxMemory: o.MaxMemory})
-	return p, err
+	return nil
+}
+
+// override puts run-time overrides in force for good, and counts those that fit none of the limits.
+func (p *player) override(ctx context.Context, strongestFirst []engine.Override) (leftOut int64) {
+	const forGood = 100 * 365 * engine.Day
+	for _, o := range slices.Backward(strongestFirst) {
+		if o.For > 0 { // a timed one keeps its rank
+			o.For = forGood
+		}
+		if p.Override(ctx, o) != nil {
+			leftOut++
+		}
+	}
+	return leftOut
 }
 
 // takeFailure returns the failure, and clears it.

@@ -6,20 +6,16 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"time"
 
 	"github.com/sluice/sluice/engine"
-	"github.com/sluice/sluice/engine/admin"
-	"github.com/sluice/sluice/internal/show"
+	"github.com/sluice/sluice/internal/access"
+	"github.com/sluice/sluice/internal/show/when"
 	"github.com/sluice/sluice/internal/traffic"
 )
 
 const (
 	maxSets = 2
-	// reorderLines is how many lines wait to be put in order. A count, unlike a
-	// span of time, bounds memory and is not upset by one wild timestamp.
-	reorderLines = 100_000
-	// maxLateness is how late a line may be played that missed its place even so.
-	maxLateness = engine.Minute
 	// A file that starts with this many bad lines is the wrong file, or needs a flag.
 	maxLeadingBadLines = 20
 	progressLines      = 1 << 14
@@ -37,8 +33,18 @@ type Options struct {
 	Sets []Set
 	// Policy is for the lines that name none. Lines that name another are left out.
 	Policy string
-	// Map gives an attribute, or time, policy, cost, cost.NAME or duration, the value of another field.
+	// Map gives an attribute, or time, end_time, policy, cost, cost.NAME or duration, the value of another field.
 	Map engine.Attrs
+	// TimeUnit is that of times that are numbers, and Zone that of dates that name none.
+	TimeUnit time.Duration
+	Zone     *time.Location
+	// DateOrder and DecimalMark are for a file that does not show them.
+	DateOrder   when.DateOrder
+	DecimalMark byte
+	// Proxies finds the client among the addresses of a line.
+	Proxies access.Resolver
+	// Overrides are in force throughout, in each set. They are in the order of [engine.OverridePage].
+	Overrides []engine.Override
 	// Hold is how long a slot is held when the recording does not tell.
 	Hold engine.Duration
 	// Top is how many keys to report for each limit.
@@ -47,25 +53,25 @@ type Options struct {
 	MaxMemory int64
 	// OnBadLine is told of each line that is left out because it is wrong.
 	OnBadLine func(*BadLine)
-	// OnProgress, if set, is told now and then how many lines have been read.
-	OnProgress func(lines int64)
+	// OnProgress, if set, is told now and then how many lines have been read, and
+	// then how many of them have been played. While they are read, of is zero.
+	OnProgress func(lines, of int64)
 }
 
 type run struct {
 	*interpreter
-	rankings map[string]*ranking
-	waiting  queue[*call]
-	// unsettled are the waiting takes that the player would release itself, by id.
-	unsettled map[string]timed[*call]
+	rankings  map[string]*ranking
+	sorter    sorter
+	unsettled unsettled
 	guesser   traffic.Guesser
 	arrivals  traffic.Arrivals
 	// trial is the latest.
 	trial *trial
 	// joint is the call of the latest line, if that was a descriptor.
 	joint *jointCall
-	// start is the time of the first call played, and now that of the latest.
-	start, now int64
-	report     Report
+	// began is the time of the first call.
+	began  int64
+	report Report
 }
 
 // Run replays a recording. Its errors are [engine.ErrInvalid], unless the
@@ -83,63 +89,102 @@ func replay(ctx context.Context, recording io.Reader, o Options) (Report, error)
 	if err != nil {
 		return Report{}, err
 	}
-	r := &run{interpreter: in, rankings: map[string]*ranking{}, unsettled: map[string]timed[*call]{}, start: -1}
+	r := &run{interpreter: in, rankings: map[string]*ranking{}}
+	defer r.sorter.close()
 	for _, set := range o.Sets {
 		for _, limit := range set.Limits {
 			r.rankings[limit.Name] = &ranking{keys: map[string]*KeyReport{}}
 		}
 	}
-	source, err := open(recording, in.timeFields)
+	text, start, err := decode(recording)
 	if err != nil {
 		return Report{}, err
 	}
-	r.report = Report{Format: source.format, AboveHeader: source.skipped, Outcome: Outcome{Policies: o.Sets[0].Name}}
+	source, err := detect(start, in.hasTime)
+	if err != nil {
+		return Report{}, err
+	}
+	in.use(source)
+	in.survey(source, start)
+	r.report = Report{Format: source.name, AboveHeader: source.skipped, Overrides: len(o.Overrides), Outcome: Outcome{Policies: o.Sets[0].Name}}
 	if len(o.Sets) > 1 {
 		r.report.Against = &Comparison{Outcome: Outcome{Policies: o.Sets[1].Name}}
 	}
-	if err := r.readAll(ctx, source.next); err != nil {
+	if err := r.readAll(ctx, source.read(text)); err != nil {
+		return Report{}, err
+	}
+	if r.sawFreeCall {
+		if err := r.makePlayers(); err != nil {
+			return Report{}, err
+		}
+	}
+	if err := r.playAll(ctx); err != nil {
 		return Report{}, err
 	}
 	if r.report.Calls == 0 {
 		return Report{}, errors.New("it holds no call that can be replayed")
 	}
-	r.report.Covers = engine.Duration(r.now - r.start)
-	r.report.Limits = r.limitReports()
-	for _, policy := range r.names() {
-		r.report.Unseen = append(r.report.Unseen, r.policies[policy].unseen()...)
-	}
+	r.finishReport()
 	return r.report, nil
 }
 
-func (r *run) readAll(ctx context.Context, next rowReader) error {
-	var current row
-	for lines := int64(1); ; lines++ {
-		err := next(&current)
-		if err == nil {
-			err = r.enqueue(&current)
-		}
-		if bad, ok := errors.AsType[*BadLine](err); ok {
-			r.reject(bad)
-			if lines == maxLeadingBadLines && r.report.BadLines == lines {
-				return fmt.Errorf("none of its first %d lines can be replayed", lines)
-			}
-		} else if errors.Is(err, io.EOF) {
-			return r.finish(ctx)
-		} else if err != nil {
-			return err
-		}
-		if err := r.playDownTo(ctx, reorderLines); err != nil {
-			return err
-		}
-		if lines%progressLines == 0 {
-			if r.OnProgress != nil {
-				r.OnProgress(lines)
-			}
-			if err := ctx.Err(); err != nil {
-				return err
+// survey reads the start of a recording only to learn how it writes its dates and numbers,
+// which one line may show for those above it. A line shows its costs only once its time can be read.
+func (in *interpreter) survey(source input, start string) {
+	var r row
+	var c call
+	for range 2 {
+		next := source.read(bufferOf(start))
+		for err := next(&r); !endsReading(err); err = next(&r) {
+			if err == nil {
+				_, _ = in.interpret(&r, &c) // the error comes again in its place, if it stays
 			}
 		}
 	}
+}
+
+func endsReading(err error) bool {
+	_, isBad := errors.AsType[*BadLine](err)
+	return err != nil && !isBad && !errors.Is(err, errChatter)
+}
+
+// readAll hands every call to the sorter.
+func (r *run) readAll(ctx context.Context, next rowReader) error {
+	var current row
+	var c call
+	for rows := int64(1); ; rows++ {
+		err := next(&current)
+		if err == nil {
+			err = r.enqueue(&current, &c, rows)
+		}
+		if bad, ok := errors.AsType[*BadLine](err); ok {
+			r.reject(bad)
+		}
+		switch {
+		case err == io.EOF:
+			return errors.Join(r.unsettled.passOlder(&r.sorter), r.unsettled.passOlder(&r.sorter))
+		case endsReading(err):
+			return err
+		case errors.Is(err, errChatter):
+			r.report.OtherMessages++
+		case r.report.BadLines == maxLeadingBadLines && rows-r.report.OtherMessages == maxLeadingBadLines:
+			return fmt.Errorf("none of its first %d lines can be replayed", maxLeadingBadLines)
+		}
+		if err := r.tell(ctx, rows, 0); err != nil {
+			return err
+		}
+	}
+}
+
+// tell reports progress now and then, and then also looks whether ctx has ended.
+func (r *run) tell(ctx context.Context, lines, of int64) error {
+	if lines%progressLines != 0 {
+		return nil
+	}
+	if r.OnProgress != nil {
+		r.OnProgress(lines, of)
+	}
+	return ctx.Err()
 }
 
 func (r *run) reject(bad *BadLine) {
@@ -147,37 +192,19 @@ func (r *run) reject(bad *BadLine) {
 	r.OnBadLine(bad)
 }
 
-func (r *run) enqueue(row *row) error {
-	at, c, err := r.interpret(row)
-	switch lateness := engine.Duration(r.now - at); {
+func (r *run) enqueue(row *row, c *call, number int64) error {
+	waited, err := r.interpret(row, c)
+	if _, refused := errors.AsType[refusal](err); refused {
+		return fmt.Errorf("line %d: %w", row.line, err)
+	}
+	switch {
 	case errors.Is(err, errOtherPolicy):
 		r.report.OtherPolicies++
 		return nil
 	case err != nil:
 		return &BadLine{row.line, err.Error()}
-	case lateness > maxLateness:
-		return &BadLine{row.line, fmt.Sprintf("it is %s earlier than lines far above it: sort the file by time, oldest first", show.Wait(lateness))}
-	case lateness > 0:
-		r.report.Late++
 	}
-	if r.joint.absorbs(c.joint) {
-		return nil
-	}
-	r.joint = c.joint
-	at -= int64(r.arrivals.Earlier(c.action, c.ID, row.waited))
-	r.linkSettlement(at, c)
-	r.waiting.push(max(at, r.now), c)
-	return nil
-}
-
-// linkSettlement makes a take that is still waiting hold its slots until its
-// settlement. Released at an assumed time, it could no longer be settled.
-func (r *run) linkSettlement(at int64, c *call) {
-	if c.action == admin.ActionTake && c.ID != "" && !c.released && !c.wasDenied {
-		r.unsettled[c.ID] = timed[*call]{at: at, value: c}
-	} else if take := r.unsettled[c.ID]; c.action == admin.ActionSettle && take.value != nil {
-		take.value.hold = max(engine.Duration(at-take.at), 0) + 1
-		take.value.holdAssumed = false
-		delete(r.unsettled, c.ID)
-	}
+	c.row = number
+	c.at = max(c.at-int64(r.arrivals.Earlier(c.action, c.ID, waited)), 0)
+	return r.unsettled.pass(c, &r.sorter)
 }

@@ -6,15 +6,17 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math/rand/v2"
+	"os"
 	"reflect"
-	"slices"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/go-json-experiment/json"
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/sluice/sluice/engine"
-	"github.com/sluice/sluice/engine/admin"
 )
 
 func window(size int64) engine.Limit {
@@ -24,7 +26,7 @@ func window(size int64) engine.Limit {
 var oneSlot = engine.Limit{Name: "web.slots", Kind: engine.Slots, Per: []string{"client"}, Numbers: engine.Numbers{Cap: 1, Lease: engine.Minute}}
 
 func using(limits ...engine.Limit) Options {
-	o := Options{Hold: engine.Second, Top: 5}
+	o := Options{Hold: engine.Second, Top: 5, TimeUnit: time.Second}
 	for _, limit := range limits {
 		o.Sets = append(o.Sets, Set{Limits: []engine.Limit{limit}})
 	}
@@ -65,13 +67,20 @@ func gzipped(text string) string {
 var recordings = map[string]string{
 	"events": `{"seq":1,"time":"2026-01-31T12:00:00Z","action":"take","policy":"web","attrs":{"client":"192.0.2.1"},"cost":1,"decision":{"allowed":true}}
 {"time":"2026-01-31T13:00:01+01:00","attrs":{"client":7},"cost":null}
-{"time":1769860809999,"policy":"web","attrs":{"client":"192.0.2.1","extra":[1]}}
+{"time":1769860809.999,"policy":"web","attrs":{"client":"192.0.2.1","extra":[1]}}
 
 {"time":1769860810,"attrs":{"client":"192.0.2.1"}}`,
 	"csv":          "time,client\n0,192.0.2.1\n1,b\n9.999999999,192.0.2.1\n10,192.0.2.1\n",
 	"out of order": "time,client\n10,192.0.2.1\n9,192.0.2.1\n0,192.0.2.1\n1,b\n",
 	"spreadsheet": "\ufeffCalls in January\r\n\r\nClient; Timestamp; Note;\r\n192.0.2.1; 2026-01-31 12:00:00;\"two\r\nlines\";\r\n;;;\r\n" +
 		"b;2026-01-31 12:00:01;;\r\n192.0.2.1 ;2026-01-31 12:00:09;;\r\nClient;Timestamp;Note;\r\n192.0.2.1;2026-01-31 12:00:10;;",
+	"mac":        "time,client\r0,192.0.2.1\r1,b\r9,192.0.2.1\r10,192.0.2.1",
+	"short rows": "time,client,note\n0,192.0.2.1\n1,b,x\n9,192.0.2.1\n10,192.0.2.1\n",
+	"array": `[{"ts":0,"client":"192.0.2.1"},{"ts":1,"client":"b"},
+  {
+    "ts": 9,
+    "client": "192.0.2.1"
+  }, {"ts":10,"client":"192.0.2.1"}]`,
 	"tabs": "\ttime\tclient\n\t0\t192.0.2.1\n\t1\tb\n\t9\t192.0.2.1\n\t10\t192.0.2.1\n",
 	"log": `192.0.2.1 - - [31/Jan/2026:12:00:00 +0000] "GET /a?b HTTP/1.1" 200 5 "-" "curl/8 \"x\"" "-" rt=0.1
 example.org:443 2001:db8::1 - ann [b] c [31/Jan/2026:13:00:01 +0100] "\x16\x03" 400 0 "-" ""
@@ -97,15 +106,6 @@ func TestEveryFormatTellsTheSameStory(t *testing.T) {
 	}
 }
 
-func TestLogFields(t *testing.T) {
-	var r row
-	err := parseLog([]byte(`a.org:80 2001:db8::1 - ann b [31/Jan/2026:12:00:00 +0000] "GET /x?y HTTP/1.1" 200 5 "" "curl 8" "192.0.2.9"`), &r)
-	want := `host=a.org time="31/Jan/2026:12:00:00 +0000" client=2001:db8::/64 user="ann b" method=GET path=/x status=200 bytes=5 referer=- user_agent="curl 8" forwarded_for=192.0.2.9`
-	if err != nil || r.attrs.String() != want {
-		t.Errorf("%s, %v", r.attrs, err)
-	}
-}
-
 func TestTroubleIsNamedWithItsLine(t *testing.T) {
 	const good = `{"time":1,"attrs":{"client":"a"}}` + "\n"
 	whole := gzipped(strings.Repeat(good, 100))
@@ -114,26 +114,25 @@ func TestTroubleIsNamedWithItsLine(t *testing.T) {
 		"when,client\n1,a":                   "--map time=NAME",
 		"time,client\n":                      "no call",
 		"time,client,client\n1,a,b":          `line 1: two columns are named "client"`,
-		"time,client\r1,a\r":                 "carriage return",
 		"time,ip\n1,a":                       `line 2: attribute "client" is missing: the line has [time, ip]`,
 		"time,client\n1,a\n\n2,\n":           `line 4: attribute "client" is empty`,
 		"time,client\n1,a\n2,b,c\n":          "line 3: it has 3 cells",
 		"time,client\n1,a\n2,\"b\n3,c\n4,d":  "line 3: extraneous or missing \" in quoted-field; the row takes in every line up to 5",
 		"time,client\n01/02/2026 10:00:00,a": "line 2: cannot read the time",
-		"time,client\n46053.5,a":             "spreadsheet",
-		"time,client\n1.77E+09,a":            "line 2: cannot read the time",
+		"time,client\n1.77E+09,a":            "line 2: the time 1.77E+09 has lost its last digits",
 		"time,client,cost\n1,a,1.5":          `line 2: cost "1.5"`,
 		"time,client,policy\n1,a,wev":        "did you mean web",
 		"junk\n" + good:                      "line 1: \"junk\" is not one whole JSON object",
 		good + strings.TrimSpace(good) + "}": "line 2:",
-		good + `{"time":2,"action":"drop"}`:  `line 2: action "drop"`,
-		whole[:len(whole)-5]:                 "unexpected EOF",
+		"[\n" + good + ",\n{":                `line 4: "{" does not start a whole JSON object`,
+		"<134>Jan 31 12:00:00 haproxy[7]: Connect from 192.0.2.1:4000 to 10.0.0.1:80 (web/HTTP)": "option httplog",
+		good + `{"time":2,"action":"drop"}`: `line 2: action "drop"`,
+		whole[:len(whole)-5]:                "unexpected EOF",
 
 		good + strings.Repeat("x", 3*maxLine) + "\n{":            "line 2: it is longer than 1 MiB line 3:",
 		"time,client\n1,\"" + strings.Repeat("x\n", maxLine):     "longer than 1 MiB",
 		"time,ip\n" + strings.Repeat("1,a\n", 50):                "none of its first 20 lines",
 		strings.TrimSpace(recordings["log"]) + recordings["log"]: "line 4: it holds two requests",
-		strings.ReplaceAll(recordings["log"], "\n", "\r"):        "carriage return",
 		recordings["log"] + recordings["log"][:78]:               "line 5:",
 	} {
 		if _, trouble := try(t, text, using(window(1))); !strings.Contains(strings.Join(trouble, " "), want) {
@@ -142,11 +141,50 @@ func TestTroubleIsNamedWithItsLine(t *testing.T) {
 	}
 }
 
-func TestLinesThatMissTheirPlace(t *testing.T) {
-	text := "time,client\n" + strings.Repeat("1000,a\n", reorderLines+1) + "990,b\n900,c\n"
-	r, trouble := try(t, text, using(window(1)))
-	if r.Late != 1 || r.Admitted != 2 || len(trouble) != 1 || !strings.Contains(trouble[0], "line 100004: it is 1m40s earlier") {
-		t.Errorf("%+v, %q", r, trouble)
+func TestALongRequestHoldsItsSlotFromItsStartHoweverLateItIsLogged(t *testing.T) {
+	const short = 200_000
+	var log strings.Builder
+	log.WriteString("done,duration,client\n")
+	for i := range short {
+		fmt.Fprintf(&log, "%d,0.5,a\n", 2+i)
+	}
+	fmt.Fprintf(&log, "%d,%d,a\n", short+1, short+1)
+	folder := t.TempDir()
+	t.Setenv("TMPDIR", folder)
+	o := using(oneSlot)
+	o.Map = engine.Attrs{{Name: "end_time", Value: "done"}}
+	wantOutcome(t, mustRun(t, log.String(), o), 1, short)
+	if left, _ := os.ReadDir(folder); len(left) > 0 {
+		t.Errorf("%v is left behind", left)
+	}
+}
+
+func TestTheSorterMergesItsBatches(t *testing.T) {
+	var s sorter
+	defer s.close()
+	random := rand.New(rand.NewPCG(1, 2))
+	const count = 20_000
+	for row := range int64(count) {
+		c := call{place: place{at: random.Int64N(100), row: row}, Request: engine.Request{Cost: row, ID: strings.Repeat("x", random.IntN(1000))}}
+		if err := s.add(&c); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if len(s.batches) < 2 {
+		t.Fatalf("%d batches", len(s.batches))
+	}
+	seen, last := 0, place{at: -1}
+	err := s.each(func(p place, packed []byte) error {
+		var c call
+		c.unpack(p, packed)
+		if last.compare(p) >= 0 || c.Cost != p.row {
+			t.Fatalf("%+v with cost %d follows %+v", p, c.Cost, last)
+		}
+		seen, last = seen+1, p
+		return nil
+	})
+	if err != nil || seen != count {
+		t.Errorf("%d calls, %v", seen, err)
 	}
 }
 
@@ -159,11 +197,13 @@ func TestHowLongSlotsAreHeld(t *testing.T) {
 		text    string
 		assumed int64
 	}{
-		"assumed":            {take(0, "") + probe(0.999) + probe(1), 1},
-		"past the lease":     {take(0, `,"duration":"5m"`) + probe(299.999) + probe(300), 0},
-		"in milliseconds":    {take(0, `,"duration_ms":2.5`) + probe(0.002) + probe(0.0025), 0},
-		"denied at the time": {take(0, `,"id":"x","decision":{"allowed":false}`) + probe(0.5) + probe(1), 1},
-		"never released":     {take(0, `,"id":"x"`) + probe(59) + probe(60), 0},
+		"assumed":                {take(0, "") + probe(0.999) + probe(1), 1},
+		"past the lease":         {take(0, `,"duration":"5m"`) + probe(299.999) + probe(300), 0},
+		"in milliseconds":        {take(0, `,"duration_ms":2.5`) + probe(0.002) + probe(0.0025), 0},
+		"denied at the time":     {take(0, `,"id":"x","decision":{"allowed":false}`) + probe(0.5) + probe(1), 1},
+		"in CSV":                 {"time,client,duration\n0,a,0.0025\n0.002,a,0\n0.0025,a,0", 0},
+		"in CSV, past the lease": {"time,client,duration\n0,a,5m\n299.999,a,0\n300,a,0", 0},
+		"never released":         {take(0, `,"id":"x"`) + probe(59) + probe(60), 0},
 		"as recorded": {take(0, `,"id":"x","lease_ms":10000,"decision":{"allowed":true,"lease_ms":10000}`) +
 			`{"time":9,"action":"renew","id":"x"}` + "\n" + probe(15) +
 			`{"time":16,"action":"release","id":"x"}` + "\n" + `{"time":16,"action":"renew","id":"older"}` + "\n" + probe(16), 0},
@@ -234,28 +274,30 @@ func FuzzRecording(f *testing.F) {
 				lines++
 			}
 		}
-		if r.Format == "access log" && !strings.Contains(text, "\x00") && text[0] != 0x1f && r.Calls+r.BadLines < lines {
+		if r.Format == "access log" && !strings.Contains(text, "\x00") && text[0] != 0x1f && r.Calls+r.BadLines < lines && r.Calls > 0 {
 			t.Errorf("%d lines gave %d calls and %d bad lines", lines, r.Calls, r.BadLines)
 		}
 	})
 }
 
+// FuzzLine checks the scanner of JSON against the library.
 func FuzzLine(f *testing.F) {
-	for _, text := range recordings {
-		for line := range strings.Lines(text) {
-			f.Add([]byte(line))
-		}
+	for line := range strings.Lines(recordings["events"]) {
+		f.Add(line)
 	}
-	f.Fuzz(func(t *testing.T, line []byte) {
-		in, err := newInterpreter(using(oneSlot))
-		if err != nil {
+	f.Fuzz(func(t *testing.T, line string) {
+		var members map[string]any
+		var fs fields
+		line = strings.TrimSpace(line)
+		if json.Unmarshal([]byte(line), &members) != nil || members == nil || len(line) > 2*maxDepth {
+			return
+		}
+		if err := splitJSONLine(line, &fs); err != nil {
 			t.Fatal(err)
 		}
-		for _, parse := range []func([]byte, *row) error{parseJSON, parseLog} {
-			if r := (row{}); parse(line, &r) == nil {
-				if at, c, err := in.interpret(&r); err == nil && (at < 0 || c.Cost < 1 && c.action == admin.ActionTake || c.hold < 0 || c.hold > maxHold) {
-					t.Errorf("%+v at %d", c, at)
-				}
+		for name, value := range members {
+			if text, ok := value.(string); ok && fs.find(name).text() != text {
+				t.Errorf("%q is %q, not %q", name, fs.find(name).text(), text)
 			}
 		}
 	})
@@ -266,16 +308,5 @@ func TestAKeyThatIsNotUTF8IsABadLine(t *testing.T) {
 	want := []string{`line 2: attribute "client" is "Jos\xe9", which is not UTF-8: save the file as UTF-8`}
 	if report.Calls != 1 || !reflect.DeepEqual(trouble, want) {
 		t.Errorf("%d calls, %q", report.Calls, trouble)
-	}
-}
-
-func TestJSONMembersAreSplitWhateverTheyHold(t *testing.T) {
-	const line = `{ "a\"," : "},:\\" , "attrs" : { "" : 1.5e3, "n":null, "\u006b":"\u00e9" }, "list":[{"x":"]"},[]], "decision":{}, "o":{"attrs":{"z":"1"}} }`
-	var r row
-	err := parseJSON([]byte(line), &r)
-	fields := engine.Attrs{{Name: `a",`, Value: `},:\`}, {Name: "list", Value: `[{"x":"]"},[]]`}, {Name: "o", Value: `{"attrs":{"z":"1"}}`}}
-	attrs := engine.Attrs{{Value: "1.5e3"}, {Name: "k", Value: "é"}}
-	if err != nil || !slices.Equal(r.fields, fields) || !slices.Equal(r.attrs, attrs) || !r.neverHeld {
-		t.Errorf("got %+v, %v", r, err)
 	}
 }

@@ -28,9 +28,16 @@ type Report struct {
 	OtherPolicies int64 `json:"other_policies,omitempty"`
 	// AboveHeader counts the lines left out because they stand above a CSV header.
 	AboveHeader int `json:"above_header,omitempty"`
-	// Late counts the lines too far out of order to be put in their place, and
-	// so replayed up to a minute late.
-	Late int64 `json:"late,omitempty"`
+	// OtherMessages counts the lines of a server's log that tell of no request.
+	OtherMessages int64 `json:"other_messages,omitempty"`
+	// InSeconds names the fields that have no unit, and were taken for seconds since they have fractions.
+	InSeconds []string `json:"in_seconds,omitempty"`
+	// AddressLists is set if a client was the last of several addresses, with no proxy trusted.
+	AddressLists bool `json:"address_lists,omitempty"`
+	// Overrides counts those of Options.Overrides.
+	Overrides int `json:"overrides,omitempty"`
+	// CoarseHolds counts the calls that took a slot for less than a second, in a log whose times are to the second.
+	CoarseHolds int64 `json:"coarse_holds,omitempty"`
 	// AssumedHolds counts the calls that took a slot for Options.Hold, since
 	// the recording does not tell how long they ran.
 	AssumedHolds int64 `json:"assumed_holds,omitempty"`
@@ -57,6 +64,8 @@ type Outcome struct {
 	Denied   int64  `json:"denied"`
 	// Waits are those of the calls that were admitted or denied only after waiting.
 	Waits admin.Waits `json:"waits,omitzero"`
+	// OverridesLeftOut counts the run-time overrides that fit none of the set's limits.
+	OverridesLeftOut int64 `json:"overrides_left_out,omitempty"`
 }
 
 // Comparison is the outcome under the second set, and the calls that it treats otherwise.
@@ -96,6 +105,19 @@ type KeyReport struct {
 	DeniedAgainst int64        `json:"denied_against,omitempty"`
 	Bans          int64        `json:"bans,omitempty"`
 	BansAgainst   int64        `json:"bans_against,omitempty"`
+}
+
+func (r *run) finishReport() {
+	r.report.Limits = r.limitReports()
+	r.report.AddressLists = r.sawAddressLists && len(r.Proxies.Trusted) == 0
+	for _, policy := range r.names() {
+		r.report.Unseen = append(r.report.Unseen, r.policies[policy].unseen()...)
+	}
+	for _, m := range [...]*measure{r.start, r.end, r.duration} {
+		if m != nil && m.hasFractions {
+			r.report.InSeconds = append(r.report.InSeconds, m.field())
+		}
+	}
 }
 
 func (r *run) limitReports() []LimitReport {

@@ -2,53 +2,55 @@ package replay
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"slices"
-	"strconv"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/engine/admin"
+	"github.com/sluice/sluice/internal/access"
 )
 
-// fillRequest reads the policy, attributes and costs of a take or a charge.
-func (in *interpreter) fillRequest(r *row, c *call) (*needs, error) {
-	n, err := in.policy(r)
+// fillRequest reads the attributes and costs of a take or a charge.
+func (in *interpreter) fillRequest(r *row, c *call, n *needs, isLive bool) error {
+	hasAllKeys, err := in.fillAttrs(r, c, n, isLive)
 	if err != nil {
-		return nil, err
-	}
-	n.called = true
-	c.Policy = n.policy
-	hasAllKeys, err := in.fillAttrs(r, c, n)
-	if err != nil {
-		return nil, err
+		return err
 	}
 	if err := in.fillCosts(r, c, n); err != nil {
-		return nil, err
+		return err
 	}
 	if c.action == admin.ActionCharge {
-		return n, nil
+		if len(c.Costs) == 0 && !c.costGiven && r.fields.find("cost") == nil && len(r.fields.find("costs")) < 2 {
+			return errors.New("a charge needs a cost")
+		}
+		return nil
 	}
-	c.Cost = max(c.Cost, 1)
+	if !c.costGiven {
+		c.Cost = 1
+	}
+	in.sawFreeCall = in.sawFreeCall || c.Cost == 0
 	if hasAllKeys && len(c.Costs) == len(n.costs) {
-		return n, nil
+		return nil
 	}
-	return n, in.checkNothingIsMissing(r, c, n)
+	return in.checkNothingIsMissing(r, c, n)
 }
 
 // fillAttrs leaves out those that the line lacks. It reports whether it has all that any limit counts per.
-func (in *interpreter) fillAttrs(r *row, c *call, n *needs) (hasAllKeys bool, err error) {
+// isLive is set if sluice has recorded them, so that they are already as they were in live traffic.
+func (in *interpreter) fillAttrs(r *row, c *call, n *needs, isLive bool) (hasAllKeys bool, err error) {
+	n.called = true
 	hasAllKeys = true
-	c.Attrs = make(engine.Attrs, 0, len(n.attrs))
 	for i := range n.attrs {
 		attr := &n.attrs[i]
-		value, err := in.get(r, r.attrs, attr.name)
+		value, err := in.attrValue(r, attr, isLive)
 		switch {
-		case err != nil && !r.sparse:
+		case err != nil:
 			return false, err
-		case value == "" || value == r.noValue && !attr.alwaysKeyed:
+		case value == "":
 			hasAllKeys = hasAllKeys && !attr.keyed
 			continue
 		case len(value) > engine.MaxValueBytes:
@@ -57,92 +59,104 @@ func (in *interpreter) fillAttrs(r *row, c *call, n *needs) (hasAllKeys bool, er
 			return false, fmt.Errorf("attribute %q is %.80q, which is not UTF-8: save the file as UTF-8", attr.name, value)
 		}
 		attr.seen = true
-		// The call waits its turn, and must not keep its whole line in memory.
-		c.Attrs = append(c.Attrs, engine.Attr{Name: attr.name, Value: strings.Clone(value)})
+		c.Attrs = append(c.Attrs, engine.Attr{Name: attr.name, Value: value})
 	}
 	// It decides which limits apply, even if none names it.
-	if mark, _ := find(r.attrs, engine.Preflight); mark != "" && c.Attrs.Get(engine.Preflight) == "" {
+	if !in.format.isLog && r.fields.find(in.preflight).text() != "" && c.Attrs.Get(engine.Preflight) == "" {
 		c.Attrs = append(c.Attrs, engine.Attr{Name: engine.Preflight, Value: "true"})
 	}
 	return hasAllKeys, nil
 }
 
+func (in *interpreter) attrValue(r *row, attr *neededAttr, isLive bool) (string, error) {
+	value, ok, err := attr.get(r.fields)
+	if ok && in.format.isLog && (value == "" || value == "-") {
+		value = ""
+		if attr.alwaysKeyed {
+			value = "-"
+		}
+	}
+	switch {
+	case !ok && attr.mapped != "" && in.format == table: // a line of another format may lack what others have
+		return "", in.missing(r, "", &attr.source)
+	case err != nil || value == "" || isLive:
+		return value, err
+	case attr.isAddress || attr.name == "client":
+		return in.client(r, &attr.source, value)
+	case attr.name == "path" && attr.clean == nil && in.format != events && value[0] == '/':
+		return access.Path(value), nil
+	}
+	return value, nil
+}
+
 // fillCosts leaves out those that the line lacks.
 func (in *interpreter) fillCosts(r *row, c *call, n *needs) error {
-	for _, cost := range n.costs {
-		amount, err := in.namedCost(r, cost)
+	for i := range n.costs {
+		amount, err := in.cost(r, &n.costs[i].source)
 		if err != nil {
 			return err
 		}
-		if !amount.Present {
-			continue
+		if amount.Present {
+			c.setCost(n.costs[i].unit, amount.N)
 		}
-		if c.Costs == nil {
-			c.Costs = engine.Costs{}
-		}
-		c.Costs[cost.name] = amount.N
 	}
 	if len(n.costs) > 0 && !n.plainCost {
 		return nil // a column named cost may well hold a price
 	}
-	text, err := in.get(r, r.fields, "cost")
-	if err != nil && c.action == admin.ActionTake {
-		return err
-	}
-	plain, err := r.parseCost("cost", text)
-	if plain.Present && plain.N == 0 && c.action == admin.ActionTake {
-		return fmt.Errorf("cost %.40q is not a whole number of at least 1: only a named cost can be 0", text)
+	plain, err := in.cost(r, &in.plainCost)
+	if err == nil && !plain.Present && in.plainCost.mapped != "" && c.action == admin.ActionTake {
+		return in.lacks(r, "the cost", &in.plainCost)
 	}
 	c.Cost, c.costGiven = plain.N, plain.Present
 	return err
 }
 
-func (in *interpreter) namedCost(r *row, cost neededCost) (sum engine.Count, err error) {
-	source := in.Map.Get(cost.mapName)
-	if source == "" {
-		text, _ := r.find(cost.name)
-		return r.parseCost(cost.name, text)
-	}
-	if text, ok := r.find(source); ok {
-		return r.parseCost(source, text)
-	}
-	for field := range strings.SplitSeq(source, "+") {
-		text, ok := r.find(field)
-		if !ok && !r.sparse {
-			return sum, in.unmapped(r, cost.mapName)
+func (in *interpreter) cost(r *row, s *source) (sum engine.Count, err error) {
+	text, ok, err := s.get(r.fields)
+	if ok || s.terms == nil {
+		if err != nil {
+			return sum, err
 		}
-		part, err := r.parseCost(field, text)
-		if err != nil || !part.Present {
+		return in.count(s.name, strings.TrimSpace(text))
+	}
+	for i := range s.terms {
+		term, err := in.cost(r, &s.terms[i])
+		if err != nil || !term.Present {
 			return engine.Count{}, err
 		}
-		sum = engine.Count{N: sum.N + min(part.N, math.MaxInt64-sum.N), Present: true}
+		sum = engine.Count{N: sum.N + min(term.N, math.MaxInt64-sum.N), Present: true}
 	}
 	return sum, nil
 }
 
-func (r *row) parseCost(field, text string) (engine.Count, error) {
-	text = strings.TrimSpace(text)
-	if text == "" {
-		return engine.Count{}, nil
+func (in *interpreter) count(name, text string) (engine.Count, error) {
+	if text == "" || text == "-" { // as Apache logs a response of no bytes, and a spreadsheet shows 0
+		return engine.Count{Present: text == "-"}, nil
 	}
-	if text == r.noValue { // as Apache logs a response of no bytes
-		return engine.Count{Present: true}, nil
+	n, err := in.numbers.read(text, true)
+	if err == nil && n.billionths > 0 {
+		err = errors.New("is not a whole number")
 	}
-	n, err := strconv.ParseInt(strings.TrimSuffix(text, ".0"), 10, 64)
-	if err != nil || n < 0 {
-		return engine.Count{}, fmt.Errorf("%.80s %.40q is not a whole number in plain digits, like 1200", field, text)
+	if err == nil {
+		return engine.Count{N: n.whole, Present: true}, nil
 	}
-	return engine.Count{N: n, Present: true}, nil
+	err = fmt.Errorf("%.80s %.40q %w", strings.TrimPrefix(name, costPrefix), text, err)
+	if errors.Is(err, errWhichMark) {
+		err = refusal{err}
+	}
+	return engine.Count{}, err
 }
 
 // checkNothingIsMissing asks the engines, which know what limits apply. It comes before
 // the call is played, so that no set is charged for a line that is bad under the other.
 func (in *interpreter) checkNothingIsMissing(r *row, c *call, n *needs) error {
+	request := c.Request
+	request.Cost = max(c.Cost, 1)
 	for _, p := range in.players {
 		if !p.policies[c.Policy] {
 			continue
 		}
-		if _, err := p.Plan(context.Background(), c.Request); err != nil {
+		if _, err := p.Plan(context.Background(), request); err != nil {
 			return in.explainMissing(r, c, n, engine.AsError(err))
 		}
 	}
@@ -150,25 +164,25 @@ func (in *interpreter) checkNothingIsMissing(r *row, c *call, n *needs) error {
 }
 
 func (in *interpreter) explainMissing(r *row, c *call, n *needs, fault *engine.Error) error {
-	name := fault.Field
-	if name == "" {
-		return fault
+	_, given := c.Costs[fault.Field]
+	for i := range n.costs {
+		if n.costs[i].unit == fault.Field && !given {
+			return in.lacks(r, fmt.Sprintf("cost %q", fault.Field), &n.costs[i].source)
+		}
 	}
-	_, given := c.Costs[name]
-	if !given && slices.Contains(n.costs, neededCost{name, costPrefix + name}) {
-		return in.missing(r, "cost", name, costPrefix+name, slices.Concat(r.costs, r.fields))
+	for i := range n.attrs {
+		if n.attrs[i].name == fault.Field {
+			return in.lacks(r, fmt.Sprintf("attribute %q", fault.Field), &n.attrs[i].source)
+		}
 	}
-	return in.missing(r, "attribute", name, name, r.attrs)
+	return fault
 }
 
-func (in *interpreter) missing(r *row, what, name, mapName string, home engine.Attrs) error {
-	source := in.Map.Get(mapName)
-	if source == "" {
-		if _, ok := find(home, name); !ok {
-			return fmt.Errorf("%s %q is missing: the line has %s, and --map %s=NAME would use one of them", what, name, list(home), mapName)
-		}
-	} else if _, ok := r.find(source); !ok && r.sparse {
-		return in.unmapped(r, mapName)
+// lacks is the error for a value whose field is missing or empty.
+func (in *interpreter) lacks(r *row, what string, s *source) error {
+	isMissing := func(s source) bool { return s.find(r.fields) == nil }
+	if isMissing(*s) && (s.terms == nil || slices.ContainsFunc(s.terms, isMissing)) {
+		return in.missing(r, what, s)
 	}
-	return fmt.Errorf("%s %q is empty", what, name)
+	return fmt.Errorf("%s is empty", what)
 }
