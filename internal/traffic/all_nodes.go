@@ -86,18 +86,11 @@ func (r *Record) rankAllNodes(ctx context.Context, limits []engine.Limit) (ranki
 	if keys := view.Keys(0, now, archive.Seconds); len(keys) > 0 {
 		since = max(since, keys[0].First)
 	}
-	calls := wholeScan(view, span{since, now}, archive.Calls)
 	var e event
-	for {
-		call, at, ok, err := calls.next(ctx)
-		if ok && events == rankedEvents {
-			since = min(max(at, since), now)
-		}
-		if !ok || err != nil || events == rankedEvents {
-			return admin.DenialRanking{Covers: millis(now - since), Limits: rankLimits(maps.Values(byName))}, events, err
-		}
-		if call == nil {
-			continue
+	err = wholeScan(view, span{since, now}, archive.Calls).each(ctx, func(call *row) bool {
+		if events == rankedEvents {
+			since = call.at
+			return false
 		}
 		events++
 		e.unpack(call)
@@ -109,7 +102,9 @@ func (r *Record) rankAllNodes(ctx context.Context, limits []engine.Limit) (ranki
 		for _, l := range counters {
 			l.count(&e)
 		}
-	}
+		return true
+	})
+	return admin.DenialRanking{Covers: millis(now - since), Limits: rankLimits(maps.Values(byName))}, events, err
 }
 
 func (r *Record) countersOf(ctx context.Context, e *event, byName map[string]*limitCounter) (counters []*limitCounter) {

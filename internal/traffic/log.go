@@ -131,7 +131,7 @@ func (l *logReader) hasSingly(r *row) bool {
 func (l *logReader) wantsFollowUps() bool { return l.Each && !l.Denied && !l.Alerts }
 
 func (l *logReader) mayMatch(terms termFilter) bool {
-	return l.filter.mayMatch(terms) || l.wantsFollowUps() && terms.mayHave(termOf("", followUpTerm))
+	return l.filter.mayMatch(terms) || l.wantsFollowUps() && terms.mayHave(policyTerm(""))
 }
 
 func (l *logReader) wants(kind archive.Kind, shape string) bool {

@@ -58,21 +58,19 @@ type denialCounters struct {
 
 // count returns the start of the part of the range that it has counted.
 func (c *denialCounters) count(ctx context.Context, view *archive.View, s span) (first int64, err error) {
-	denials := wholeScan(view, s, archive.Surplus, archive.Denials)
-	for rows := 0; ; rows++ {
-		r, at, ok, err := denials.next(ctx)
-		if !ok || err != nil {
-			return s.first, err
-		}
+	first, rows := s.first, 0
+	err = wholeScan(view, s, archive.Surplus, archive.Denials).each(ctx, func(r *row) bool {
+		rows++
 		if rows > rankedRows || len(c.byShape) > rankedShapes {
-			return min(max(at, s.first), s.last), nil
+			first = max(r.at, s.first)
+			return false
 		}
-		if r != nil {
-			for _, counts := range c.of(r) {
-				counts.denied += r.shareIn(s)
-			}
+		for _, counts := range c.of(r) {
+			counts.denied += r.shareIn(s)
 		}
-	}
+		return true
+	})
+	return first, err
 }
 
 // shareIn takes a merged denial's calls to be spread evenly from its first to its last.

@@ -54,7 +54,7 @@ func (r *Record) Preview(ctx context.Context, p Proposal) (out Previewed, err er
 	})
 	basis.Calls = out.Calls
 	out.Basis = basis
-	if kept, _ := r.IsKept(); kept && len(unkept) > 0 && out.Calls > 0 {
+	if r.past != nil && len(unkept) > 0 && out.Calls > 0 {
 		out.Warnings = append(out.Warnings, fmt.Sprintf(
 			"no limit uses %s yet, so the record on disk lacks that; only the calls that a running sluice has in memory can show it", show.List(unkept)))
 	}

@@ -5,18 +5,11 @@ import (
 	"slices"
 
 	"github.com/sluice/sluice/engine"
-	"github.com/sluice/sluice/internal/traffic/archive"
 )
 
 // keepReplayable shortens the range to the newest calls that a replay has time and memory for.
-func (c *Recorded) keepReplayable(ctx context.Context, q sampleQuery) error {
+func (c *recorded) keepReplayable(ctx context.Context, q sampleQuery) error {
 	var e event
-	s := scan{view: c.view, span: c.span, backwards: true, mayMatch: c.mayMatch}
-	s.wants = func(_ archive.Kind, shape string) bool {
-		e.readShape(shape)
-		return slices.Contains(c.policies, e.Policy)
-	}
-	s.start(archive.Calls)
 	load := replayLoad{seen: map[uint64]struct{}{}}
 	keepsEachUse := func(l engine.Limit) bool {
 		return (l.Kind == engine.Ring || l.Kind == engine.Bucket) && slices.Contains(q.policies, l.Policy())
@@ -24,20 +17,14 @@ func (c *Recorded) keepReplayable(ctx context.Context, q sampleQuery) error {
 	if slices.ContainsFunc(q.limits, keepsEachUse) {
 		load.perCall = bytesPerUse
 	}
-	for {
-		r, _, ok, err := s.next(ctx)
-		if !ok || err != nil {
-			return err
-		}
-		if r == nil {
-			continue
-		}
+	return c.scan(c.policies, true).each(ctx, func(r *row) bool {
 		if load.calls >= q.mostCalls || load.bytes+load.mostLiveIDBytes > replayBytes {
 			c.span.first = r.at
-			return nil
+			return false
 		}
 		load.add(r, &e)
-	}
+		return true
+	})
 }
 
 // replayLoad estimates what three engines and the counts beside them hold for some calls.

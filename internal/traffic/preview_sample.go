@@ -69,26 +69,26 @@ func (r *Record) withSample(ctx context.Context, q sampleQuery, use func(*sample
 	if q.since.IsZero() {
 		q.since = cmp.Or(q.until, now).Add(-time.Duration(q.length))
 	}
-	if _, err := r.spanOf(q.since, q.until); err != nil {
-		return basis, err
-	}
-	kept, hasOwnCalls := r.IsKept()
-	if _, next := r.snapshot(); !kept || next > 1 && (!hasOwnCalls || q.needsAllAttrs) {
-		s := r.sampleOfMemory(q, now)
-		return s.Basis, use(s)
-	}
-	calls, err := r.Recorded(ctx, q.policies, q.since, q.until)
+	asked, err := r.spanOf(q.since, q.until)
 	if err != nil {
 		return basis, err
 	}
-	defer calls.Close()
-	s, err := sampleOfDisk(ctx, calls, q, hasOwnCalls)
+	if _, next := r.snapshot(); r.past == nil || next > 1 && (r.past.Off || q.needsAllAttrs) {
+		s := r.sampleOfMemory(q, now)
+		return s.Basis, use(s)
+	}
+	calls, err := r.recorded(ctx, q.policies, asked)
+	if err != nil {
+		return basis, err
+	}
+	defer calls.view.Close()
+	s, err := sampleOfDisk(ctx, calls, q, !r.past.Off)
 	if err == nil {
 		err = use(s)
 	}
 	if err == nil {
 		basis = s.Basis
-		basis.Gaps, err = calls.Gaps(ctx)
+		basis.Gaps, err = gapsOf(ctx, calls.view, calls.span, archive.Calls)
 	}
 	return basis, err
 }
@@ -128,9 +128,9 @@ func (r *Record) sampleOfMemory(q sampleQuery, now time.Time) *sample {
 	return s
 }
 
-func sampleOfDisk(ctx context.Context, c *Recorded, q sampleQuery, hasOwnCalls bool) (*sample, error) {
-	oldest := c.Since()
-	c.KeepNewest(q.mostCalls * readPerCall)
+func sampleOfDisk(ctx context.Context, c *recorded, q sampleQuery, hasOwnCalls bool) (*sample, error) {
+	oldest := c.since()
+	c.keepNewest(q.mostCalls * readPerCall)
 	if err := c.keepReplayable(ctx, q); err != nil {
 		return nil, err
 	}

@@ -59,19 +59,17 @@ func TestAPolicysCallsAreStreamedWhileTheirBlocksAreMerged(t *testing.T) {
 		}
 	}
 	call(130)
-	recorded := must.Get(b.Recorded(ctx, []string{"pay"}, opening.Add(10*time.Minute), time.Time{}))
-	defer recorded.Close()
-	call(100)
+	events, gaps, err := b.Replayed(ctx, "pay", opening.Add(10*time.Minute), func() { call(100) })
+	must.Do(t, err)
 	var calls, denied int
-	must.Do(t, recorded.Each(ctx, func(e admin.Event) bool {
+	for _, e := range events {
 		want(t, fmt.Sprint(e.Policy, e.Time.Sub(opening)), fmt.Sprint("pay", time.Duration(10+calls)*time.Minute))
 		calls++
 		if !e.Decision.Allowed {
 			denied++
 		}
-		return true
-	}))
-	want(t, fmt.Sprint(calls, denied, must.Get(recorded.Gaps(ctx))), "121 115 []")
+	}
+	want(t, fmt.Sprint(calls, denied, gaps), "121 115 []")
 }
 
 func TestARecordThatFallsBehindSaysSo(t *testing.T) {

@@ -89,6 +89,14 @@ func splitShape(shape string) (form, values codec.Reader) {
 	return codec.NewReader(values.BareString()), values
 }
 
+// policyOf also returns readers of what follows that: the attributes' names, and their values.
+func policyOf(shape string) (policy string, names, values codec.Reader) {
+	names, values = splitShape(shape)
+	names.BareBits() // the action
+	policy = names.BareString()
+	return policy, names, values
+}
+
 // fresh is a row as it is in memory.
 type fresh struct {
 	row

@@ -101,6 +101,16 @@ func (s *scan) next(ctx context.Context) (r *row, reached int64, ok bool, err er
 	return r, r.at, true, nil
 }
 
+// each visits the rows until visit returns false.
+func (s *scan) each(ctx context.Context, visit func(*row) bool) error {
+	for {
+		r, _, ok, err := s.next(ctx)
+		if !ok || err != nil || r != nil && !visit(r) {
+			return err
+		}
+	}
+}
+
 func (s *scan) load(ctx context.Context, key rankedKey) error {
 	s.open = slices.DeleteFunc(s.open, func(b openBlock) bool {
 		if len(b.left) == 0 && cap(b.all) > cap(s.spare) {

@@ -26,11 +26,11 @@ const (
 	probes      = 5
 )
 
-// These terms are in no attribute's way, since those have names.
-const (
-	alertTerm    = "!alert"
-	followUpTerm = "!follow-up"
-)
+// alertTerm, like a policy's, is in no attribute's way, since those have names.
+const alertTerm = "!alert"
+
+// policyTerm takes "" for a renewal, release or refund.
+func policyTerm(policy string) uint64 { return termOf("", policy) }
 
 func termOf(name, value string) uint64 { return xxh3.HashStringSeed(value, xxh3.HashString(name)) }
 
@@ -46,19 +46,16 @@ func networkTerm(name string, network netip.Prefix) uint64 {
 }
 
 func (t *searchTerms) add(shape string) {
-	form, values := splitShape(shape)
-	form.BareBits() // the action
-	if policy := form.BareString(); policy == "" {
-		t.addCommon(termOf("", followUpTerm))
-	} else if policy != string(t.policy) {
+	policy, names, values := policyOf(shape)
+	if policy != string(t.policy) || len(t.hashes) == 0 {
 		t.policy = append(t.policy[:0], policy...)
-		t.addCommon(termOf("", policy))
+		t.addCommon(policyTerm(policy))
 	}
 	if shape[0]&flagAlert != 0 {
 		t.addCommon(termOf("", alertTerm))
 	}
-	for range min(form.BareBits(), uint64(form.Left())) {
-		name, value := form.BareString(), values.BareString()
+	for range min(names.BareBits(), uint64(names.Left())) {
+		name, value := names.BareString(), values.BareString()
 		if network, ok := spelledNetwork(value); ok {
 			t.addCommon(lengthTerm(name, network.Bits()))
 			t.hashes = append(t.hashes, networkTerm(name, network))
@@ -98,7 +95,7 @@ func (t *searchTerms) seal(buf []byte) []byte {
 			buf[index] |= mask
 		}
 	}
-	t.hashes, t.policy = t.hashes[:0], t.policy[:0]
+	t.hashes = t.hashes[:0]
 	return buf
 }
 
@@ -118,7 +115,7 @@ func (f termFilter) mayHave(hash uint64) bool {
 func (f *filter) mayMatch(terms termFilter) bool {
 	lacksText := func(a engine.Attr) bool { return a.Value != "" && !terms.mayHave(termOf(a.Name, a.Value)) }
 	lacksAddress := func(w wantedAddress) bool { return !w.mayBeIn(terms) }
-	return (f.Policy == "" || terms.mayHave(termOf("", f.Policy))) &&
+	return (f.Policy == "" || terms.mayHave(policyTerm(f.Policy))) &&
 		f.keepsKind(true, terms.mayHave(termOf("", alertTerm))) &&
 		!slices.ContainsFunc(f.texts, lacksText) && !slices.ContainsFunc(f.addresses, lacksAddress)
 }

@@ -32,19 +32,13 @@ func (x explainer) findFor(ctx context.Context, view *archive.View, rows []row, 
 	s := scan{view: view, span: span{rows[0].at, rows[len(rows)-1].at}, mayMatch: f.mayMatch}
 	s.wants = func(_ archive.Kind, shape string) bool { return times[shape] != nil }
 	s.start(archive.Surplus, archive.Denials)
-	for {
-		r, _, ok, err := s.next(ctx)
-		if !ok || err != nil {
-			return err
-		}
-		if r == nil {
-			continue
-		}
+	return s.each(ctx, func(r *row) bool {
 		own := times[r.shape]
 		if i, _ := slices.BinarySearch(own, r.at); i < len(own) && own[i] <= r.last {
 			x[r.shape] = append(x[r.shape], mergedDenial{row: r.clone()})
 		}
-	}
+		return true
+	})
 }
 
 // explain is nil for a row that is no denial, or whose evidence has given way.
