@@ -96,21 +96,30 @@ func (c *call) need(shard int) {
 	}
 }
 
-// lock takes the needed shards and reads the clock. It fails, holding nothing,
+// lock reads the clock and takes the needed shards. It fails, holding nothing,
 // if the rules have changed since start.
 func (c *call) lock() bool {
-	for _, shard := range c.shards {
-		c.e.shards[shard].mu.Lock()
+	for i := range c.plan {
+		s := &c.plan[i]
+		if hints := s.meter.hints.Load(); hints != nil {
+			s.prefetch(hints)
+		}
 	}
-	if c.e.rules.Load() != c.rules {
+	// The clock is the slowest part of a decision, so it is read before anyone is held up.
+	e, now := c.e, c.e.clock.Now()
+	for _, number := range c.shards {
+		s := &e.shards[number]
+		s.mu.Lock()
+		now = max(now, s.latest)
+	}
+	c.now = now
+	if e.rules.Load() != c.rules {
 		c.unlock()
 		return false
 	}
-	// Reading the clock under the locks keeps each key's times in order.
-	c.now = c.e.clock.Now()
-	if c.e.trialIsOver(c.rules, c.now) {
+	if e.trialIsOver(c.rules, now) {
 		c.unlock()
-		c.e.endTrials()
+		e.endTrials()
 		return false
 	}
 	return true
@@ -164,8 +173,10 @@ func (c *call) lockReceipt(id string) (taken bool) {
 }
 
 func (c *call) unlock() {
-	for _, shard := range c.shards {
-		c.e.shards[shard].mu.Unlock()
+	for _, number := range c.shards {
+		s := &c.e.shards[number]
+		s.latest = c.now
+		s.mu.Unlock()
 	}
 }
 

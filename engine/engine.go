@@ -34,6 +34,9 @@ type Options struct {
 // Engine decides requests. It is safe for concurrent use, and needs no closing.
 // It starts no goroutine, but keeps one timer while requests wait.
 type Engine struct {
+	// shards come first, so that each lies in a cache line of its own.
+	shards [shardCount]shard
+
 	clock   Clock
 	wall    func() time.Time
 	journal persist.Journal
@@ -64,7 +67,6 @@ type Engine struct {
 	// sweepNext and roomMadeAt belong to makeRoom.
 	sweepNext  atomic.Uint32
 	roomMadeAt atomic.Int64
-	shards     [shardCount]shard
 	memory     memory
 	waitlist   waitlist
 }
@@ -72,6 +74,9 @@ type Engine struct {
 // A shard's lock guards its fields, and that shard of every meter.
 type shard struct {
 	mu sync.Mutex
+	// latest is the time by which the shard was last looked at. Whoever read the
+	// clock before that goes by this, so that each key's times stay in order.
+	latest Time
 	// sweepIn counts down the inserts until the shard is swept, so that idle
 	// keys go away even if nobody calls Sweep.
 	sweepIn   int64
@@ -80,7 +85,7 @@ type shard struct {
 	summaries map[string]*pastSummary
 	// lines is nil unless a request waits for one of the shard's keys.
 	lines map[lineName]*line
-	_     [16]byte // one cache line to a shard
+	_     [8]byte // fills the cache line
 }
 
 var _ Limiter = (*Engine)(nil)
@@ -128,7 +133,13 @@ func (e *Engine) holding(lock sync.Locker, f func(r *rules, now Time)) {
 }
 
 // inShard runs f with one shard locked, which also holds the rules still.
-func (e *Engine) inShard(shard int, f func(r *rules, now Time)) { e.holding(&e.shards[shard].mu, f) }
+func (e *Engine) inShard(shard int, f func(r *rules, now Time)) {
+	s := &e.shards[shard]
+	e.holding(&s.mu, func(r *rules, now Time) {
+		s.latest = now
+		f(r, now)
+	})
+}
 
 // readRules runs f while the limits and overrides hold still.
 func (e *Engine) readRules(f func(r *rules, now Time)) { e.holding(e.rulesLock.RLocker(), f) }
@@ -140,12 +151,13 @@ func (e *Engine) exclusively(f func(now Time)) {
 	for i := range e.shards {
 		e.shards[i].mu.Lock()
 	}
+	now := e.clock.Now()
 	defer func() {
 		for i := range e.shards {
+			e.shards[i].latest = now
 			e.shards[i].mu.Unlock()
 		}
 	}()
-	now := e.clock.Now()
 	e.endTrialsBy(now)
 	f(now)
 }

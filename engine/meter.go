@@ -36,6 +36,7 @@ type meter struct {
 
 	// Each table belongs to its shard's lock.
 	tables    [shardCount]usageTable
+	hints     atomic.Pointer[[shardCount]cellsHint]
 	memory    account
 	tierNames tierNames
 	// mostUsed is the most that a key of a gradual kind has been seen to have in use.
@@ -129,6 +130,7 @@ func (m *meter) changeTable(shard int, f func(usageTable)) {
 		m.memory.count.Add(added)
 	}
 	m.memory.grow(t.bytes() - bytes)
+	m.updateHint(shard)
 }
 
 func (m *meter) insert(at place, key string) (h *head, u usage) {

@@ -57,9 +57,12 @@ func (h *head) tier() uint8  { return uint8(h.tag >> tierShift) }
 
 func (h *head) setTier(number uint8) { h.tag = h.tag&^tierMask | uint32(number)<<tierShift }
 
-func (t *table[S]) home(tag uint32) int {
-	return int(uint64(tag&^tierMask) * uint64(len(t.cells)) >> 32)
+// homeOf goes by the bits of the hash that a tag keeps.
+func homeOf(hash uint32, cells int) int {
+	return int(uint64(hash&^(tierMask|longKey)) * uint64(cells) >> 32)
 }
+
+func (t *table[S]) home(tag uint32) int { return homeOf(tag, len(t.cells)) }
 
 func (t *table[S]) next(i int) int {
 	if i+1 == len(t.cells) {
@@ -219,6 +222,7 @@ type usageTable interface {
 	reserve(n int)
 	filter(keep func(key string, h *head, u usage) bool) (removed int)
 	each(visit func(key string, h *head, u usage))
+	fillHint(h *cellsHint)
 	size() int64
 	bytes() int64
 }

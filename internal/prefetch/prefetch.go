@@ -1,0 +1,2 @@
+// Package prefetch lets a processor wait for several cache misses at once.
+package prefetch
