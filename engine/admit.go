@@ -95,3 +95,14 @@ func (c *call) add(k *keyState) (mark int64) {
 	}
 	return mark
 }
+
+// subtract gives c.charge back to a key, and wakes whoever is next in its line.
+func (c *call) subtract(k *keyState) {
+	before := k.heapBytes()
+	k.usage.giveBack(&c.charge)
+	k.countHeapSince(before)
+	c.recordUsage(k, opGiveBack)
+	if l := k.ownLine(); l != nil {
+		c.wakeNext(l)
+	}
+}

@@ -30,6 +30,15 @@ func TestADecisionAllocatesNothing(t *testing.T) {
 	}
 }
 
+func TestARequestThatMayWaitAndFitsAllocatesNothing(t *testing.T) {
+	e, _ := start(t, limit(engine.Window, 1000))
+	req := call("x", 1)
+	req.Wait = engine.Second
+	if allocs := testing.AllocsPerRun(200, func() { allowed(t, e, req) }); allocs != 0 {
+		t.Errorf("%v allocations", allocs)
+	}
+}
+
 func TestMemoryForEachKeyAndEntry(t *testing.T) {
 	const calls = 400_000
 	for kind, c := range map[engine.Kind]struct{ keys, most int64 }{engine.Window: {calls, 80}, engine.Ring: {400, 10}} {

@@ -30,3 +30,9 @@ func mulAddDiv(a, b, extra, c int64) (quotient, remainder int64) {
 	q, r := bits.Div64(hi, lo, uint64(c))
 	return int64(min(q, math.MaxInt64)), int64(r)
 }
+
+// mulAddDivUp is mulAddDiv rounded up.
+func mulAddDivUp(a, b, extra, c int64) int64 {
+	quotient, remainder := mulAddDiv(a, b, extra, c)
+	return addSat(quotient, min(remainder, 1))
+}

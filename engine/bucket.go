@@ -62,8 +62,8 @@ func (b *bucket) oldest() Time { return b.at }
 func (b *bucket) used() int64  { return b.missing }
 
 func (b *bucket) fallsTo(target int64, x expiry) Time {
-	wait, rest := mulAddDiv(b.missing-target-1, int64(x.length), int64(x.length)-b.progressIn(x.length), x.rate)
-	return b.at.Add(Duration(addSat(wait, min(rest, 1))))
+	wait := mulAddDivUp(b.missing-target-1, int64(x.length), int64(x.length)-b.progressIn(x.length), x.rate)
+	return b.at.Add(Duration(wait))
 }
 
 func (b *bucket) add(c *charge) int64 {

@@ -22,6 +22,14 @@ func (p Period) longest() Duration {
 	return 0
 }
 
+// Length is that of a period in UTC, and zero for a month or a year.
+func (p Period) Length() Duration {
+	if i := slices.Index(periods, p); i >= 0 {
+		return [...]Duration{Second, Minute, Hour, Day, 7 * Day, 0, 0}[i]
+	}
+	return 0
+}
+
 func loadZone(name string) (*time.Location, error) {
 	zone, err := time.LoadLocation(name)
 	// "Local" would differ between nodes, and change with the machine.
@@ -76,6 +84,13 @@ func (c *calendar) around(at wallTime) span {
 	s := span{wallTime(unixNanos(start)), wallTime(unixNanos(end))}
 	c.latest.Store(&s)
 	return s
+}
+
+// periodAt returns the length of the period at a time of the engine's clock, and what is left of it.
+func (c *calendar) periodAt(t Time) (length, left Duration) {
+	wall := wallTime(addSat(int64(t), c.engine.wallAhead.Load()))
+	period := c.around(wall)
+	return Duration(period.end - period.start), Duration(period.end - wall)
 }
 
 // unixNanos saturates, which UnixNano does not.

@@ -72,8 +72,11 @@ func (c *conditions) vote(attr string, patterns []string, cast func(*votes)) {
 	}
 }
 
-// evaluate returns those of all whose conditions hold, and those that they replace.
+// evaluate returns those of all whose conditions hold, and those that they replace. c may be nil.
 func (c *conditions) evaluate(all limitSet, attrs Attrs, scratch *[]*pattern.Entry[votes]) (holding, replaced limitSet) {
+	if c == nil {
+		return all, 0
+	}
 	var sum votes
 	matched := (*scratch)[:0]
 	for i := range attrs {
@@ -113,10 +116,7 @@ type LeftOut struct {
 
 // leftOut explains the limits that are not in the plan.
 func (c *call) leftOut(pol *policy, attrs Attrs) (all []LeftOut) {
-	holding, replaced := pol.candidates(attrs), limitSet(0)
-	if pol.conditions != nil {
-		holding, replaced = pol.conditions.evaluate(holding, attrs, &c.matched)
-	}
+	holding, replaced := pol.conditions.evaluate(pol.candidates(attrs), attrs, &c.matched)
 	for i, p := range pol.limits {
 		if !holding.has(i) {
 			all = append(all, p.limit.whyNot(attrs))

@@ -58,23 +58,10 @@ func bucketFits(m measures, uses []Use, tier int32, charges []bucketCharge) bool
 
 // ChargedTo returns what [Engine.Charge] would add to a limit. It looks at no key or override.
 func (e Host) ChargedTo(limit string, req Request) (units int64) {
-	c := e.begin()
-	defer c.end()
-	c.start()
-	c.charging = true
-	if _, err := c.makePlan(&req); err != nil {
-		return 0
-	}
-	for i := range c.plan {
-		if s := &c.plan[i]; s.meter.name == limit {
-			return s.units
+	_ = e.eachStep(&req, true, func(s *step) { // a charge that fails adds nothing
+		if s.meter.name == limit {
+			units = s.units
 		}
-	}
-	return 0
-}
-
-// HasCap reports whether limits of the kind have a cap.
-func (k Kind) HasCap() bool {
-	spec := k.spec()
-	return spec != nil && !spec.uncapped
+	})
+	return units
 }

@@ -127,9 +127,7 @@ func (c *call) giveBack(chosen func(*heldKey) bool) {
 		if h.meter.spec.leases {
 			c.charge.id = c.receipt.id
 		}
-		h.giveBack(&c.charge)
-		c.recordUsage(&h.keyState, opGiveBack)
-		c.madeRoom(&h.keyState)
+		c.subtract(&h.keyState)
 	}
 }
 

@@ -3,7 +3,6 @@ package engine
 import (
 	"cmp"
 	"context"
-	"runtime"
 )
 
 // usualNearCap is the share at which a key is near its cap, if its limit has no warn_at.
@@ -25,13 +24,7 @@ func (e Host) Fullness(ctx context.Context) ([]Fullness, error) {
 			continue
 		}
 		f, near := Fullness{Limit: l.Name}, cmp.Or(l.WarnAt, usualNearCap)
-		count := func(k *keyState) { f.count(k, near) }
-		for shard := 0; shard < shardCount && m.keys() > 0; shard++ {
-			e.inShard(shard, func(_ *rules, now Time) { m.eachLive(shard, now, count) })
-			if f.Keys > smallScan {
-				runtime.Gosched() // decisions come first
-			}
-		}
+		m.scan(func(k *keyState) { f.count(k, near) })
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}

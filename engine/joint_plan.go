@@ -51,11 +51,8 @@ func (c *jointCall) findApplying() (replaced limitSet, err error) {
 	c.parts = make([]partPlan, len(c.Parts))
 	for i, part := range c.Parts {
 		p := &c.parts[i]
-		p.applying = pol.all
 		var replaces limitSet
-		if pol.conditions != nil {
-			p.applying, replaces = pol.conditions.evaluate(pol.all, part.Attrs, &c.matched)
-		}
+		p.applying, replaces = pol.conditions.evaluate(pol.all, part.Attrs, &c.matched)
 		p.sent, err = sentLimitOf(part.Attrs)
 		if err != nil {
 			return 0, err
@@ -141,10 +138,8 @@ func (c *jointCall) returnUse(s *step) {
 		c.charge = latestUse(s.usage, c.now)
 		c.charge.stays = max(c.charge.units-left, 0)
 		left -= c.charge.returned()
-		s.giveBack(&c.charge)
-		c.recordUsage(&s.keyState, opGiveBack)
+		c.subtract(&s.keyState)
 	}
-	c.madeRoom(&s.keyState)
 	s.refresh(c.now)
 }
 

@@ -52,11 +52,13 @@ func (e *Engine) checkKeyQuery(q *KeyQuery) (m *meter, scan keyScan, err error) 
 
 // lookAt runs f on a key while its shard is locked.
 func (m *meter) lookAt(key string, f func(k *keyState, now Time)) {
-	var k keyState
+	c := m.engine.begin()
+	defer c.end()
+	k := &c.beside // which spares an allocation
 	k.aim(m, key)
 	m.engine.inShard(k.place.shard(), func(_ *rules, now Time) {
 		k.look(now)
-		f(&k, now)
+		f(k, now)
 	})
 }
 
@@ -132,9 +134,7 @@ func (m *meter) bannedKeys() int64 {
 		return 0
 	}
 	if ban.keys() <= smallScan {
-		for shard := 0; shard < shardCount && ban.keys() > 0; shard++ {
-			m.engine.inShard(shard, func(_ *rules, now Time) { ban.eachLive(shard, now, func(*keyState) {}) })
-		}
+		ban.scan(func(*keyState) {}) // which drops the bans that have ended
 	}
 	return ban.keys()
 }

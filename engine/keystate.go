@@ -185,12 +185,6 @@ func (k *keyState) tighten(room Count) Count {
 // room is what a request can have of the key.
 func (k *keyState) room() int64 { return max(max(k.size-k.used, 0)-k.ahead, 0) }
 
-func (k *keyState) giveBack(c *charge) {
-	before := k.heapBytes()
-	k.usage.giveBack(c)
-	k.countHeapSince(before)
-}
-
 func (k *keyState) heapBytes() int64 { return k.meter.heapBytes(k.usage) }
 
 func (k *keyState) countHeapSince(before int64) { k.meter.memory.grow(k.heapBytes() - before) }

@@ -155,3 +155,9 @@ func (k Kind) spec() *kindSpec {
 	}
 	return nil
 }
+
+// HasCap reports whether limits of the kind have a cap.
+func (k Kind) HasCap() bool {
+	spec := k.spec()
+	return spec != nil && !spec.uncapped
+}

@@ -164,13 +164,6 @@ func (c *call) wakeNext(l *line) {
 	}
 }
 
-// madeRoom is for a key of which something has been given back.
-func (c *call) madeRoom(k *keyState) {
-	if l := k.ownLine(); l != nil {
-		c.wakeNext(l)
-	}
-}
-
 func (k *keyState) ownLine() *line {
 	return k.meter.engine.shards[k.place.shard()].lines[lineName{k.meter, k.key}]
 }

@@ -20,12 +20,11 @@ type meter struct {
 	unit   string
 
 	limit Limit
-	// retired is set while no limit has the meter. It is awaited if one will
-	// again when a trial ends.
-	retired, awaited bool
-	past             past
-	// upcoming covers the numbers that the meter will have when trials end.
-	upcoming extremes
+	// retired is set while no limit has the meter.
+	retired bool
+	past    past
+	// upcoming are the limits that the meter will have when trials end.
+	upcoming []Limit
 	// own is what applies to a key without overrides.
 	own terms
 	// tiers is that for each tier with a cap.
@@ -93,8 +92,10 @@ func (m *meter) sawUse(used int64) {
 
 // extremes cover all numbers that the meter had, has or will have.
 func (m *meter) extremes() extremes {
-	x := m.upcoming
-	x.merge(m.past.extremes)
+	x := m.past.extremes
+	for i := range m.upcoming {
+		x.includeTiers(&m.upcoming[i].Numbers, m.upcoming[i].Caps)
+	}
 	x.includeTiers(&m.limit.Numbers, m.limit.Caps)
 	return x
 }
@@ -175,5 +176,3 @@ func (m *meter) heapBytes(u usage) int64 {
 }
 
 func (m *meter) keys() int64 { return m.memory.count.Load() }
-
-func (m *meter) has(at place, key string) bool { return m.find(at, key) != nil }

@@ -59,10 +59,6 @@ type fileOverride struct {
 	layers []layer
 }
 
-func (c *call) setFileOverride(o fileOverride, at moment) {
-	c.replaceLayers(o.limit, o.match, true, o.layers, at)
-}
-
 // changedFileOverrides compares the overrides of some limits with those in
 // force. It holds up no decision, however many there are.
 func (e *Engine) changedFileOverrides(limits []Limit) (changed []fileOverride) {

@@ -48,21 +48,32 @@ func (e *Engine) Plan(ctx context.Context, req Request) ([]Step, error) {
 	if r := e.rules.Load(); r.trialEnd != never && e.trialIsOver(r, e.Now()) {
 		e.endTrials()
 	}
+	if err := e.rules.Load().policies[req.Policy].checkUnclear(req.Unclear); err != nil {
+		return nil, err
+	}
+	steps := []Step{}
+	err := e.eachStep(&req, false, func(s *step) {
+		steps = append(steps, Step{s.meter.name, s.meter.spec.kind, s.attrs(), s.units, s.wantedTier})
+	})
+	if err != nil {
+		return nil, err
+	}
+	return steps, nil
+}
+
+// eachStep visits the plan of a take or a charge, and takes no lock.
+func (e *Engine) eachStep(req *Request, charging bool, visit func(*step)) error {
 	c := e.begin()
 	defer c.end()
 	c.start()
-	if err := c.findPolicy(req.Policy).checkUnclear(req.Unclear); err != nil {
-		return nil, err
+	c.charging = charging
+	if _, err := c.makePlan(req); err != nil {
+		return err
 	}
-	if _, err := c.makePlan(&req); err != nil {
-		return nil, err
-	}
-	steps := make([]Step, len(c.plan))
 	for i := range c.plan {
-		s := &c.plan[i]
-		steps[i] = Step{s.meter.name, s.meter.spec.kind, s.attrs(), s.units, s.wantedTier}
+		visit(&c.plan[i])
 	}
-	return steps, nil
+	return nil
 }
 
 // checkUnclear leaves a policy that does not exist to makePlan.

@@ -25,7 +25,7 @@ func (e *Engine) lifetime(limit string) (longest Duration) {
 // Pruning needs everything locked, so it first looks whether there is anything to prune.
 
 func (e *Engine) pruneMeters() {
-	unused := func(m *meter) bool { return m.retired && !m.awaited && len(m.past.list) == 0 }
+	unused := func(m *meter) bool { return m.retired && m.upcoming == nil && len(m.past.list) == 0 }
 	due := false
 	e.readRules(func(r *rules, now Time) {
 		due = slices.ContainsFunc(r.meters, func(m *meter) bool {

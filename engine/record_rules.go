@@ -142,12 +142,8 @@ func readLayer(r *codec.Reader) layer {
 	}
 }
 
-func readStackName(r *codec.Reader) (limit string, match Attrs) {
-	return r.String(1), readAttrs(r, 2, nil)
-}
-
 func (e *Engine) loadStack(r *codec.Reader) {
-	limit, match := readStackName(r)
+	limit, match := r.String(1), readAttrs(r, 2, nil)
 	var layers []layer
 	for range r.Each(4) {
 		layers = append(layers, readLayer(r))

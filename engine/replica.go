@@ -85,17 +85,8 @@ func (r *Replica) planCells(cells []persist.Cell, req *Request, charging bool) (
 	if err := req.validate(charging); err != nil {
 		return nil, err
 	}
-	c := r.begin()
-	defer c.end()
-	c.start()
-	c.charging = charging
-	if _, err := c.makePlan(req); err != nil {
-		return nil, err
-	}
-	for i := range c.plan {
-		cells = c.plan[i].appendCells(cells, !charging)
-	}
-	return cells, nil
+	err := r.eachStep(req, charging, func(s *step) { cells = s.appendCells(cells, !charging) })
+	return cells, err
 }
 
 // JointCells is RequestCells for a joint request.
@@ -116,11 +107,7 @@ func (r *Replica) JointCells(cells []persist.Cell, j *Joint) ([]persist.Cell, er
 
 // HeldCells appends the cells that a call about an id needs, once its receipt is loaded.
 func (r *Replica) HeldCells(cells []persist.Cell, id string) []persist.Cell {
-	c := r.begin()
-	defer c.end()
-	c.start()
-	r.inShard(r.shardOf(id), func(*rules, Time) {
-		c.readReceipt(id)
+	r.lookAtReceipt(id, func(c *call) {
 		for i := range c.held {
 			cells = c.held[i].appendCells(cells, false)
 		}
@@ -142,13 +129,22 @@ func (k *keyState) appendCells(cells []persist.Cell, withBan bool) []persist.Cel
 
 // IsAhead reports whether an id's loaded receipt is from later rules than the replica's.
 func (r *Replica) IsAhead(id string) (ahead bool) {
-	c := r.begin()
-	defer c.end()
-	c.start()
-	r.inShard(r.shardOf(id), func(rules *rules, _ Time) {
-		ahead = c.readReceipt(id) && slices.ContainsFunc(c.receipt.holds, func(h hold) bool { return h.meter > rules.lastID })
+	r.lookAtReceipt(id, func(c *call) {
+		ahead = slices.ContainsFunc(c.receipt.holds, func(h hold) bool { return h.meter > c.rules.lastID })
 	})
 	return ahead
+}
+
+// lookAtReceipt runs f with the id's receipt read, if there is one.
+func (r *Replica) lookAtReceipt(id string, f func(*call)) {
+	c := r.begin()
+	defer c.end()
+	r.inShard(r.shardOf(id), func(*rules, Time) {
+		c.start()
+		if c.readReceipt(id) {
+			f(c)
+		}
+	})
 }
 
 // Taken reports whether an id still names a request.
@@ -216,7 +212,7 @@ func (r *Replica) Retract(cell persist.Cell, log []byte) (done bool) {
 	if err != nil || others > 0 {
 		return false
 	}
-	r.lookAt(cell, func(k *keyState) {
+	r.lookAt(cell, func(k *keyState, _ Time) {
 		// A charge can also change the key's tier, and then need not add to its list.
 		if k.live && k.meter.spec.listLike && k.meter.tierNames.list.Load() == nil {
 			before := k.heapBytes()
@@ -228,20 +224,10 @@ func (r *Replica) Retract(cell persist.Cell, log []byte) (done bool) {
 }
 
 // lookAt runs f on a cell of usage, unless its meter is gone.
-func (r *Replica) lookAt(cell persist.Cell, f func(*keyState)) {
-	m := r.rules.Load().byID[cell.Meter]
-	if m == nil {
-		return
+func (r *Replica) lookAt(cell persist.Cell, f func(k *keyState, now Time)) {
+	if m := r.rules.Load().byID[cell.Meter]; m != nil {
+		m.lookAt(cell.Key, f)
 	}
-	c := r.begin()
-	defer c.end()
-	c.start()
-	k := &extend(&c.plan).keyState
-	k.aim(m, cell.Key)
-	r.inShard(k.place.shard(), func(_ *rules, now Time) {
-		k.look(now)
-		f(k)
-	})
 }
 
 func (r *Replica) sealedReceipt(id string) (sealed sealedReceipt, found bool) {
@@ -256,7 +242,7 @@ func (r *Replica) Log(buf []byte, cell persist.Cell) []byte {
 			buf = appendReceipt(buf, r.shardOf(cell.Key), cell.Key, sealed)
 		}
 	}
-	r.lookAt(cell, func(k *keyState) {
+	r.lookAt(cell, func(k *keyState, _ Time) {
 		if k.live {
 			buf = appendUsage(buf, k)
 		}
@@ -271,7 +257,7 @@ func (r *Replica) Lifetime(cell persist.Cell) (longest Duration, live bool) {
 		_, live = r.sealedReceipt(cell.Key)
 		return r.receiptLifetime(cell.Key), live
 	}
-	r.lookAt(cell, func(k *keyState) {
+	r.lookAt(cell, func(k *keyState, now Time) {
 		x := k.meter.extremes()
 		for _, s := range k.stacks {
 			x.merge(s.extremes())
@@ -279,7 +265,7 @@ func (r *Replica) Lifetime(cell persist.Cell) (longest Duration, live bool) {
 		x.largest = max(x.largest, k.used) // its own debt, and not the meter's largest
 		longest, live = k.meter.spec.lifetime(x), k.live
 		if live && !k.meter.spec.listLike { // a crossing is dated ahead
-			longest = max(longest, k.usage.fallsTo(0, k.runsOut).Sub(r.Now()))
+			longest = max(longest, k.usage.fallsTo(0, k.runsOut).Sub(now))
 		}
 	})
 	return longest, live

@@ -12,21 +12,10 @@ import (
 func (r *Replica) Meters() (meters []Meter) {
 	r.readRules(func(rules *rules, _ Time) {
 		for _, m := range rules.meters {
-			meters = append(meters, Meter{m.id, m.limit, m.retired, m.upcomingLimits(rules)})
+			meters = append(meters, Meter{m.id, m.limit, m.retired, m.upcoming})
 		}
 	})
 	return meters
-}
-
-func (m *meter) upcomingLimits(r *rules) (limits []Limit) {
-	for i := 0; m.awaited && i < len(r.successors); i++ {
-		for _, l := range withCompanions(r.successors[i].limit) {
-			if m.limit.SharesUsage(l) {
-				limits = append(limits, l)
-			}
-		}
-	}
-	return limits
 }
 
 // MetersAfter returns the meters as an update would leave them, and changes nothing.

@@ -71,7 +71,7 @@ func (m *meter) removeChosen(shard int, chosen Selector, lastLook func(key strin
 	if len(chosen.match) == len(m.per) {
 		key := keyOf(chosen.match, m.per)
 		at := placeOf(key, m.engine.seed)
-		if at.shard() == shard && m.has(at, key) {
+		if at.shard() == shard && m.find(at, key) != nil {
 			lastLook(key)
 			m.remove(at, key)
 		}

@@ -25,10 +25,8 @@ func (c *call) rooms() []Room {
 		}
 		r := Room{Limit: m.name, Kind: m.spec.kind, Unit: m.unit, Size: s.size, Remaining: s.room(), Window: s.Window, Denies: denies}
 		if calendar := s.expiry.calendar; calendar != nil {
-			wall := wallTime(addSat(int64(c.now), c.e.wallAhead.Load()))
-			period := calendar.around(wall)
-			r.Period, r.PeriodEndsIn = calendar.period, Duration(period.end-wall)
-			r.Window = Duration(period.end - period.start)
+			r.Period = calendar.period
+			r.Window, r.PeriodEndsIn = calendar.periodAt(c.now)
 		}
 		if s.live && s.fixedWait == 0 {
 			r.ResetsIn = s.usage.fallsTo(0, s.runsOut).Sub(c.now)

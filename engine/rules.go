@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"maps"
 	"slices"
 	"strings"
 )
@@ -126,7 +125,7 @@ func (r *rules) meter(limit string) (*meter, error) {
 }
 
 func unknownName[V any](noun, plural, name string, known map[string]V) error {
-	names := slices.Sorted(maps.Keys(known))
+	names := sortedKeys(known)
 	if len(names) > 20 {
 		names = append(names[:20], "...")
 	}
@@ -159,15 +158,13 @@ func (e *Engine) Limits() (limits []Limit) {
 }
 
 // Limit returns one limit, without its overrides.
-func (e Host) Limit(name string) (l Limit, err error) {
-	e.readRules(func(r *rules, _ Time) {
-		var m *meter
-		m, err = r.meter(name)
-		if err == nil {
-			l = m.limit.bare()
-		}
-	})
-	return l, err
+func (e Host) Limit(name string) (Limit, error) {
+	m, err := e.meter(name)
+	if err != nil {
+		return Limit{}, err
+	}
+	l := m.definition()
+	return l.bare(), nil
 }
 
 // Source returns the [Update.Source] of the limits in force.

@@ -44,14 +44,6 @@ func sentLimitOf(attrs Attrs) (*sentLimit, error) {
 	return sent, nil
 }
 
-// Length is that of a period in UTC, and zero for a month or a year.
-func (p Period) Length() Duration {
-	if i := slices.Index(periods, p); i >= 0 {
-		return [...]Duration{Second, Minute, Hour, Day, 7 * Day, 0, 0}[i]
-	}
-	return 0
-}
-
 func (l *sentLimit) fits(s *step) bool {
 	if s.Period != "" {
 		return string(s.Period) == l.per

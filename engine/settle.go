@@ -81,9 +81,7 @@ func (c *call) correct(h *heldKey, actual int64) {
 	estimate := h.hold.units
 	if actual < estimate && h.stands {
 		c.charge = charge{at: c.receipt.chargedAt, units: estimate, stays: actual, mark: h.hold.mark}
-		h.giveBack(&c.charge)
-		c.recordUsage(&h.keyState, opGiveBack)
-		c.madeRoom(&h.keyState)
+		c.subtract(&h.keyState)
 		h.refresh(c.now)
 	}
 	if actual <= estimate || h.meter.retired {

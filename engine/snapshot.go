@@ -29,9 +29,7 @@ func (e Host) Snapshot(part int, buf []byte) (s persist.Snapshot) {
 
 func (e *Engine) appendUsages(buf []byte, shard int) []byte {
 	for _, m := range e.rules.Load().meters {
-		if t := m.tables[shard]; t != nil {
-			buf = m.appendTable(buf, shard, t)
-		}
+		buf = m.appendTable(buf, shard)
 	}
 	e.filterReceipts(shard, func(id string, sealed sealedReceipt) bool {
 		buf = appendReceipt(buf, shard, id, sealed)
@@ -40,13 +38,18 @@ func (e *Engine) appendUsages(buf []byte, shard int) []byte {
 	return buf
 }
 
-func (m *meter) appendTable(buf []byte, shard int, t usageTable) []byte {
+func (m *meter) appendTable(buf []byte, shard int) []byte {
+	t := m.tables[shard]
+	if t == nil {
+		return buf
+	}
 	buf, entryStart := beginEntry(buf, shard, opTable)
 	buf = codec.Int(codec.Int(buf, tagMeter, m.id), tagCount, t.size())
-	t.each(func(key string, h *head, u usage) {
+	m.filter(shard, func(key string, h *head, u usage) bool {
 		var start int
 		buf, start = codec.Begin(buf, tagValue)
 		buf = codec.End(u.encode(m.appendCell(buf, key, h)), start)
+		return true
 	})
 	return codec.End(buf, entryStart)
 }

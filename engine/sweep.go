@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"runtime"
 	"strings"
 )
 
@@ -64,6 +65,16 @@ func (m *meter) eachLive(shard int, now Time, visit func(*keyState)) int64 {
 		}
 		return k.live
 	})
+}
+
+// scan is eachLive for all shards, of which it locks one at a time.
+func (m *meter) scan(visit func(*keyState)) {
+	for shard := 0; shard < shardCount && m.keys() > 0; shard++ {
+		m.engine.inShard(shard, func(_ *rules, now Time) { m.eachLive(shard, now, visit) })
+		if m.keys() > smallScan {
+			runtime.Gosched() // decisions come first
+		}
+	}
 }
 
 // makeRoom sweeps a bounded number of keys when the engine is at a bound, in

@@ -148,13 +148,11 @@ func (t *table[S]) resize(n int) {
 	}
 }
 
-func (t *table[S]) remove(hash uint32, key string) bool {
-	i := t.index(hash, key)
-	if i >= 0 {
+func (t *table[S]) remove(hash uint32, key string) {
+	if i := t.index(hash, key); i >= 0 {
 		t.removeAt(i)
 		t.shrink()
 	}
-	return i >= 0
 }
 
 // removeAt moves later cells back over the gap, so that no probe stops short.
@@ -190,12 +188,11 @@ func (t *table[S]) shrink() {
 	t.deadBytes = 0
 }
 
-// retain visits each cell once, removes those that keep refuses, and returns
-// how many it removed. A key is valid only during its visit.
-func (t *table[S]) retain(keep func(key string, c *cell[S]) bool) int {
-	before := t.count
-	if before == 0 {
-		return 0
+// retain visits each cell once and removes those that keep refuses.
+// A key is valid only during its visit.
+func (t *table[S]) retain(keep func(key string, c *cell[S]) bool) {
+	if t.count == 0 {
+		return
 	}
 	// No run of cells crosses a free one, so from there on a removal only moves
 	// cells that are yet to be visited.
@@ -211,17 +208,15 @@ func (t *table[S]) retain(keep func(key string, c *cell[S]) bool) int {
 		}
 	}
 	t.shrink()
-	return before - t.count
 }
 
 // usageTable is a table of any kind's usage.
 type usageTable interface {
 	find(hash uint32, key string) (*head, usage)
 	insert(hash uint32, key string) (*head, usage)
-	remove(hash uint32, key string) bool
+	remove(hash uint32, key string)
 	reserve(n int)
-	filter(keep func(key string, h *head, u usage) bool) (removed int)
-	each(visit func(key string, h *head, u usage))
+	filter(keep func(key string, h *head, u usage) bool)
 	fillHint(h *cellsHint)
 	size() int64
 	bytes() int64
@@ -248,20 +243,12 @@ func (t *kindTable[S, P]) insert(hash uint32, key string) (*head, usage) {
 	return &c.head, P(&c.state)
 }
 
-func (t *kindTable[S, P]) filter(keep func(string, *head, usage) bool) int {
-	return t.retain(func(key string, c *cell[S]) bool { return keep(key, &c.head, P(&c.state)) })
+func (t *kindTable[S, P]) filter(keep func(string, *head, usage) bool) {
+	t.retain(func(key string, c *cell[S]) bool { return keep(key, &c.head, P(&c.state)) })
 }
 
 func (t *table[S]) size() int64 { return int64(t.count) }
 
 func (t *table[S]) bytes() int64 {
 	return int64(unsafe.Sizeof(*t)) + int64(len(t.cells))*int64(unsafe.Sizeof(cell[S]{})) + int64(cap(t.longKeys))
-}
-
-func (t *kindTable[S, P]) each(visit func(string, *head, usage)) {
-	for i := range t.cells {
-		if c := &t.cells[i]; c.tag != 0 {
-			visit(t.key(&c.head), &c.head, P(&c.state))
-		}
-	}
 }

@@ -3,11 +3,11 @@ package engine
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"strings"
 
 	"github.com/sluice/sluice/engine/persist"
+	"github.com/sluice/sluice/internal/shortid"
 )
 
 // Take charges the request to all of its policy's limits, or to none. With a
@@ -18,7 +18,7 @@ func (e *Engine) Take(ctx context.Context, req Request) (d Decision, err error) 
 	if err := e.ready(ctx); err != nil {
 		return d, err
 	}
-	if req.MayWait() {
+	if req.MayWait() && e.findAbsent(req.ID) != nil {
 		return e.takeWaiting(ctx, &req)
 	}
 	c := e.begin()
@@ -28,9 +28,12 @@ func (e *Engine) Take(ctx context.Context, req Request) (d Decision, err error) 
 	}
 	c.end()
 	if err != nil {
-		d = Decision{}
+		return Decision{}, err
 	}
-	return d, err
+	if d.WouldWait != nil { // most requests fit at once, and so need no waiter
+		return e.takeWaiting(ctx, &req)
+	}
+	return d, nil
 }
 
 // Batch takes the requests in order, and waits for the journal once. None waits for room.
@@ -151,7 +154,7 @@ func (c *call) lookAtPlan() {
 	for i := range c.plan {
 		s := &c.plan[i]
 		s.look(c.now)
-		s.line, s.ahead = nil, 0
+		s.line, s.position, s.ahead = nil, 0, 0
 		if c.e.shards[s.place.shard()].lines != nil {
 			s.findLine(c.arrival())
 		}
@@ -176,6 +179,6 @@ func (c *call) chooseID(req *Request) {
 	// compiler would move every caller's Attrs to the heap.
 	c.id = strings.Clone(req.ID)
 	if c.id == "" {
-		c.id = strings.ToLower(rand.Text()[:16])
+		c.id = shortid.New()
 	}
 }

@@ -2,7 +2,6 @@ package engine
 
 import (
 	"iter"
-	"time"
 )
 
 // Trace tells what a decision leaves unsaid, to whoever keeps count of traffic.
@@ -71,12 +70,4 @@ func (c *call) startedBans() (bans []StartedBan) {
 		}
 	}
 	return bans
-}
-
-// Wall tells the date that quotas go by.
-func (e Host) Wall() time.Time {
-	if e.wall == nil {
-		return time.Unix(0, int64(e.Now()))
-	}
-	return e.wall()
 }

@@ -35,18 +35,16 @@ func schedule(limits []Limit, trials []Trial, now Time) (inForce []Limit, succes
 	return inForce, successors
 }
 
-// await notes what the successors mean for the meter.
+// await notes the limits that the successors will give the meter.
 func (m *meter) await(successors []successor) {
-	m.awaited = false
-	m.upcoming = extremes{}
+	m.upcoming = nil
 	for i := range successors {
 		if successors[i].limit.Name != ownerOf(m.name) {
 			continue
 		}
 		for _, l := range withCompanions(successors[i].limit) {
 			if m.limit.SharesUsage(l) {
-				m.awaited = true
-				m.upcoming.includeTiers(&l.Numbers, l.Caps)
+				m.upcoming = append(m.upcoming, l)
 			}
 		}
 	}

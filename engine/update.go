@@ -79,7 +79,7 @@ func (c *call) apply(u *Update, inFile []fileOverride) {
 		at := c.nextMoment()
 		c.setLimits(u, at)
 		for _, o := range inFile {
-			c.setFileOverride(o, at)
+			c.replaceLayers(o.limit, o.match, true, o.layers, at)
 		}
 	}
 	for _, stack := range u.Overrides {

@@ -68,6 +68,7 @@ func (e *Engine) newWaiter(req *Request) *Waiter {
 }
 
 // copied shares no memory with r, since keeping any would move every caller's Attrs to the heap.
+// It leaves out Unclear and OnWait, which no try looks at.
 func (r *Request) copied() Request {
 	own := Request{
 		Policy: strings.Clone(r.Policy), Attrs: make(Attrs, len(r.Attrs)), Cost: r.Cost, Costs: make(Costs, len(r.Costs)),

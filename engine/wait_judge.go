@@ -26,8 +26,12 @@ func (c *call) considerWaiting(req *Request, repeated bool, d *Decision) error {
 		o = c.outlook(req, repeated)
 	}
 	hasHope := c.now < o.deadline && min(o.earliest, o.termsChange) <= o.deadline
+	var absent *Waiter
+	if c.waiter == nil {
+		absent = c.e.findAbsent(req.ID)
+	}
 	// Only Take can give a request the place that is kept for it, and a batch has counted that as another's.
-	if absent := c.keptFor(req); absent != nil && o.full != nil {
+	if absent != nil && o.full != nil {
 		hasHope, o.crowded = true, nil
 	} else if absent != nil {
 		c.e.waitlist.wake(absent)
@@ -43,7 +47,7 @@ func (c *call) considerWaiting(req *Request, repeated bool, d *Decision) error {
 	c.struck = false
 	d.WouldWait = &Waiting{Limit: d.Limit, AtMost: c.longestWait(req, o.deadline)}
 	for _, s := range o.full {
-		d.WouldWait.Ahead = max(d.WouldWait.Ahead, int64(s.line.position(c.arrival())))
+		d.WouldWait.Ahead = max(d.WouldWait.Ahead, int64(s.position))
 	}
 	if c.waiter == nil {
 		return nil
@@ -53,14 +57,6 @@ func (c *call) considerWaiting(req *Request, repeated bool, d *Decision) error {
 		return ErrWaitStopped
 	}
 	return nil
-}
-
-// keptFor returns the absent waiter whose place a request in a batch has come back for, or nil.
-func (c *call) keptFor(req *Request) *Waiter {
-	if c.waiter != nil || req.ID == "" || c.e.waitlist.lines.Load() == 0 {
-		return nil
-	}
-	return c.e.waitlist.findAbsent(req.ID)
 }
 
 // stopWaiting takes the request out of its lines. If it is denied, that is as a
@@ -99,7 +95,7 @@ func (c *call) outlook(req *Request, repeated bool) outlook {
 		o.termsChange = min(o.termsChange, s.termsChangeAfter(c.now))
 		allowed = min(allowed, s.Wait)
 		// A waiter that moves between lines has been promised its turn.
-		if isNew := c.waiter == nil || c.waiter.waitedFor == ""; isNew && c.isCrowded(s) {
+		if isNew := c.waiter == nil || c.waiter.waitedFor == ""; isNew && s.isCrowded() {
 			o.crowded = s
 		}
 	}
@@ -114,8 +110,8 @@ func (c *call) outlook(req *Request, repeated bool) outlook {
 	return o
 }
 
-func (c *call) isCrowded(s *step) bool {
-	return int64(s.line.position(c.arrival())) >= cmp.Or(s.Queue, DefaultQueue) || s.meter.memory.outgrows(newKeysUpTo)
+func (s *step) isCrowded() bool {
+	return int64(s.position) >= cmp.Or(s.Queue, DefaultQueue) || s.meter.memory.outgrows(newKeysUpTo)
 }
 
 // longestWait allows for the request coming to wait for another of its limits.
@@ -166,8 +162,8 @@ func (s *step) roomAt(now Time) Time {
 		emptyAt = s.usage.fallsTo(0, s.runsOut)
 	}
 	if s.meter.spec.gradual {
-		refill, rest := mulAddDiv(total-s.size, int64(s.expiry.length), 0, s.expiry.rate)
-		return emptyAt.Add(Duration(addSat(refill, min(rest, 1))))
+		refill := mulAddDivUp(total-s.size, int64(s.expiry.length), 0, s.expiry.rate)
+		return emptyAt.Add(Duration(refill))
 	}
 	first, rounds := s.rounds()
 	if first > room {
@@ -199,10 +195,9 @@ func (s *step) rounds() (first, later int64) {
 func (s *step) roundsAfter(start Time, rounds int64) Time {
 	length := s.expiry.length
 	if calendar := s.expiry.calendar; calendar != nil && rounds > 0 {
-		wall := wallTime(addSat(int64(start), s.meter.engine.wallAhead.Load()))
-		period := calendar.around(wall)
-		start = start.Add(Duration(period.end - wall))
-		length = Duration(period.end - period.start)
+		var left Duration
+		length, left = calendar.periodAt(start)
+		start = start.Add(left)
 		rounds--
 	}
 	return start.Add(Duration(mulDiv(rounds, int64(length), 1)))

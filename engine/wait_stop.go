@@ -51,7 +51,12 @@ func (e *Engine) placeAbsent(w *Waiter, m *meter, key string, units int64) {
 	w.waitedFor = m.name
 }
 
-func (l *waitlist) findAbsent(id string) *Waiter {
+// findAbsent returns the waiter whose place is kept for an id, or nil.
+func (e *Engine) findAbsent(id string) *Waiter {
+	l := &e.waitlist
+	if id == "" || l.lines.Load() == 0 {
+		return nil
+	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.absent[id]

@@ -32,11 +32,7 @@ func (k *keyState) isWarned() bool {
 }
 
 func (k *keyState) hasUsed(share Percent) bool {
-	if !k.counted() || k.used == 0 {
-		return false
-	}
-	mark, rest := mulAddDiv(k.size, share.hundredths(), 0, 100*100)
-	return k.used >= mark+min(rest, 1)
+	return k.counted() && k.used > 0 && k.used >= mulAddDivUp(k.size, share.hundredths(), 0, 100*100)
 }
 
 // warn appends the key's warning, if it has one. Only a call that is recorded can be the crossing.

@@ -3,14 +3,13 @@ package cli
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
-	"strings"
 	"time"
 
 	"github.com/sluice/sluice/client"
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/internal/attach"
+	"github.com/sluice/sluice/internal/shortid"
 	"github.com/sluice/sluice/internal/show"
 	"github.com/sluice/sluice/internal/wire"
 )
@@ -97,7 +96,7 @@ func (a *app) waitAtDatabase(ctx context.Context, req engine.Request) (d engine.
 
 	// An id keeps the request's place when the database changes hands, and makes a repeat safe.
 	ownID := req.ID == ""
-	req.ID = cmp.Or(req.ID, strings.ToLower(rand.Text()[:16]))
+	req.ID = cmp.Or(req.ID, shortid.New())
 	d, err = takeThroughHandovers(ctx, session, req)
 	if ownID {
 		d.Replayed = false
