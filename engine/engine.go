@@ -104,7 +104,7 @@ func New(opts Options) (*Engine, error) {
 			e.wall = time.Now
 		}
 	}
-	e.calls.New = func() any { return &call{e: e} }
+	e.calls.New = func() any { return e.newCall() }
 	e.install(definitions{})
 	if opts.Limits != nil {
 		if err := e.SetLimits(context.Background(), opts.Limits); err != nil {
