@@ -20,13 +20,9 @@ const retryEvery = 5 * time.Second
 func (s *Set) Watch(ctx context.Context, log *slog.Logger) {
 	var watchers sync.WaitGroup
 	defer watchers.Wait()
-	for _, changed := range s.sources {
-		for _, file := range changed.files {
-			load := func() error {
-				s.reload(log, func(other *source) bool { return other == changed })
-				return nil
-			}
-			watchers.Go(func() { policy.Watch(ctx, file, load) })
+	for _, watched := range s.sources {
+		for _, file := range watched.files {
+			watchers.Go(func() { s.follow(ctx, log, watched, file) })
 		}
 	}
 	retries := time.NewTicker(retryEvery)
@@ -39,6 +35,13 @@ func (s *Set) Watch(ctx context.Context, log *slog.Logger) {
 			s.reload(log, func(other *source) bool { return other.err != nil })
 		}
 	}
+}
+
+func (s *Set) follow(ctx context.Context, log *slog.Logger, watched *source, file string) {
+	policy.Watch(ctx, file, func() error {
+		s.reload(log, func(other *source) bool { return other == watched })
+		return nil // Set.Watch retries what failed
+	})
 }
 
 // Reload reads all files again, and reports whether what they hold is in force. If not, it logs why.
