@@ -2,7 +2,6 @@ package fleet
 
 import (
 	"bytes"
-	"strings"
 	"time"
 
 	"github.com/sluice/sluice/engine"
@@ -39,7 +38,6 @@ type cached struct {
 	added            []byte
 	// touched is set if the cell must get a new version even if it is not changed.
 	touched bool
-	write   write
 }
 
 // cell returns the cache's entry for a cell under the given name, or nil while
@@ -47,8 +45,9 @@ type cached struct {
 func (s *Store) cell(id persist.Cell, t tag) (*cached, error) {
 	c := s.cells[id]
 	if c == nil {
-		id.Key = strings.Clone(id.Key)
-		c = &cached{Cell: id, name: s.layout.name(id, t), loadedFor: s.generation, usedIn: s.round}
+		name := s.layout.name(id, t)
+		id.Key = name[len(name)-len(id.Key):] // which spares a copy, and a miss of the processor's cache
+		c = &cached{Cell: id, name: name, loadedFor: s.generation, usedIn: s.round}
 		s.cells[id] = c
 		s.weigh(c)
 		return c, nil
@@ -121,14 +120,14 @@ func (c *cached) endReservation() {
 }
 
 // keepWrite is for a cell whose swap went through.
-func (s *Store) keepWrite(c *cached) {
-	if c.write.action == doNothing {
+func (s *Store) keepWrite(c *cached, w write) {
+	if w.action == doNothing {
 		return
 	}
-	c.log = c.write.after(c.log)
+	c.log = w.after(c.log)
 	c.endReservation()
-	if c.write.keptFor > 0 {
-		c.expires = s.roundAt.Add(time.Duration(c.write.keptFor))
+	if w.keptFor > 0 {
+		c.expires = s.roundAt.Add(time.Duration(w.keptFor))
 	}
 }
 

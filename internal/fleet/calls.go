@@ -24,27 +24,43 @@ type take struct {
 	void  bool
 }
 
-func (s *Store) prepare(ctx context.Context, t *take, req *engine.Request) {
+// newTake reuses takes, which together with groups would be half of a node's garbage.
+func (s *Store) newTake(ctx context.Context, req *engine.Request) *take {
+	t, _ := s.spareTakes.Get().(*take)
+	if t == nil {
+		t = new(take)
+		t.needs = func(*task) error { return s.needTake(t) }
+		t.run = func(*task) { s.runTake(t) }
+	}
 	t.ctx = ctx
 	t.req = req
-	t.needs = func(*task) error {
-		if err := s.needRequest(&t.task, req, t.charging); err != nil || t.claim == (claim{}) {
-			return err
-		}
-		return s.need(&t.task, persist.Cell{Meter: fenceCell, Key: req.ID})
+	return t
+}
+
+func (s *Store) recycleTake(t *take) {
+	clear(t.cells)
+	*t = take{task: task{needs: t.needs, run: t.run, cells: t.cells[:0]}}
+	s.spareTakes.Put(t)
+}
+
+func (s *Store) needTake(t *take) error {
+	if err := s.needRequest(&t.task, t.req, t.charging); err != nil || t.claim == (claim{}) {
+		return err
 	}
-	t.run = func(*task) {
-		t.void = t.claim != (claim{}) && (t.claim.home != t.tag || s.fenced(req.ID, t.claim))
-		if t.void {
-			return
-		}
-		if t.charging {
-			t.recorded, t.admission, t.err = s.replica.AdmitCharge(req)
-		} else {
-			t.decision, t.admission, t.err = s.replica.Admit(req, t.waiter)
-		}
-		t.confirm = req.ID != "" && t.admission != nil
+	return s.need(&t.task, persist.Cell{Meter: fenceCell, Key: t.req.ID})
+}
+
+func (s *Store) runTake(t *take) {
+	t.void = t.claim != (claim{}) && (t.claim.home != t.tag || s.fenced(t.req.ID, t.claim))
+	if t.void {
+		return
 	}
+	if t.charging {
+		t.recorded, t.admission, t.err = s.replica.AdmitCharge(t.req)
+	} else {
+		t.decision, t.admission, t.err = s.replica.Admit(t.req, t.waiter)
+	}
+	t.confirm = t.req.ID != "" && t.admission != nil
 }
 
 // planCells leaves a request's cells in s.ids.
@@ -109,8 +125,10 @@ func (s *Store) needAll(t *task, ids []persist.Cell) error {
 // Take charges the request to all of its policy's limits, or to none.
 func (s *Store) Take(ctx context.Context, req engine.Request) (engine.Decision, error) {
 	try := func(w *engine.Waiter) (engine.Decision, error) {
-		t := &take{waiter: w}
-		if err := s.takeOne(ctx, t, &req); err != nil {
+		t := s.newTake(ctx, &req)
+		defer s.recycleTake(t)
+		t.waiter = w
+		if err := s.takeOne(t); err != nil {
 			return engine.Decision{}, err
 		}
 		return t.decision, nil
@@ -121,11 +139,10 @@ func (s *Store) Take(ctx context.Context, req engine.Request) (engine.Decision, 
 	return try(nil)
 }
 
-func (s *Store) takeOne(ctx context.Context, t *take, req *engine.Request) error {
+func (s *Store) takeOne(t *take) error {
 	if err := s.upgrade(); err != nil {
 		return err
 	}
-	s.prepare(ctx, t, req)
 	s.claimAndDo(t)
 	return s.conclude(t).Err
 }
@@ -188,7 +205,7 @@ func (s *Store) Batch(ctx context.Context, reqs []engine.Request) ([]engine.Resu
 }
 
 func (s *Store) takeAll(ctx context.Context, reqs []engine.Request, results []engine.Result) {
-	takes := make([]take, len(reqs))
+	takes := make([]*take, len(reqs))
 	each := func(f func(i int)) {
 		var all sync.WaitGroup
 		for i := range takes {
@@ -201,8 +218,8 @@ func (s *Store) takeAll(ctx context.Context, reqs []engine.Request, results []en
 		all.Wait()
 	}
 	each(func(i int) {
-		s.prepare(ctx, &takes[i], &reqs[i])
-		s.claim(&takes[i])
+		takes[i] = s.newTake(ctx, &reqs[i])
+		s.claim(takes[i])
 	})
 	tasks := make([]*task, 0, len(takes))
 	for i := range takes {
@@ -211,7 +228,10 @@ func (s *Store) takeAll(ctx context.Context, reqs []engine.Request, results []en
 		}
 	}
 	s.do(tasks...)
-	each(func(i int) { results[i] = s.conclude(&takes[i]) })
+	each(func(i int) {
+		results[i] = s.conclude(takes[i])
+		s.recycleTake(takes[i])
+	})
 }
 
 // Peek gives the verdict of Take and the room as it is now.

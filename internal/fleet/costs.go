@@ -23,8 +23,10 @@ func (s *Store) Settle(ctx context.Context, settlement engine.Settlement) (engin
 
 // Charge records use that has already happened.
 func (s *Store) Charge(ctx context.Context, req engine.Request) (engine.Recorded, error) {
-	t := &take{charging: true}
-	if err := s.takeOne(ctx, t, &req); err != nil {
+	t := s.newTake(ctx, &req)
+	defer s.recycleTake(t)
+	t.charging = true
+	if err := s.takeOne(t); err != nil {
 		return engine.Recorded{}, err
 	}
 	s.shareDebts()

@@ -142,7 +142,7 @@ func (c *conn) enterTerm(m *master, key string, terms log, name string) (stamp, 
 	}
 	s := swapOne(key, terms, w)
 	// The master is not among the vetted yet, so this cannot go through send.
-	c.sendTo(m, []*scriptCall{{swaps: []*swap{s}, withSource: true}})
+	c.sendTo(m, []*scriptCall{{swaps: []*swap{s}, keys: []string{key}, withSource: true}})
 	return stamp(w.after(terms).version()), s.outcome
 }
 

@@ -75,14 +75,14 @@ func (l log) outgrown(slack int) bool {
 	return len(l) == 0 || uint64(len(l)) > 2*first+uint64(slack)
 }
 
-// action is what a swap does to one log.
-type action string
+// action is what a swap does to one log. swap.lua has the same numbers.
+type action byte
 
 const (
-	doNothing action = ""
-	doSet     action = "s"
-	doAppend  action = "a"
-	doDelete  action = "d"
+	doNothing action = iota
+	doSet
+	doAppend
+	doDelete
 )
 
 // write is one key's part in a swap.

@@ -124,7 +124,7 @@ func (l *layout) isUnder(cell persist.Cell, t tag) bool {
 	return l.meters[cell.Meter] != nil && l.tagOf(cell) == t
 }
 
-// name returns a cell's key in the store. Only an id's cells need to be told their tag.
+// name returns a cell's key in the store, which ends with the cell's own. Only an id's cells need to be told their tag.
 func (l *layout) name(cell persist.Cell, t tag) string {
 	switch cell.Meter {
 	case 0:
@@ -137,7 +137,7 @@ func (l *layout) name(cell persist.Cell, t tag) string {
 	if m := l.meters[cell.Meter]; m != nil {
 		return l.prefix + "use:" + string(l.tagOf(cell)) + m.label + ":" + cell.Key
 	}
-	return ""
+	return l.prefix + "none:" + cell.Key // nothing is stored for a meter that is gone
 }
 
 // usageCell returns the cell of usage that a key in the store is, if it is one.
@@ -147,5 +147,5 @@ func (l *layout) usageCell(name string) (persist.Cell, bool) {
 	_, key, _ := strings.Cut(rest, ":")
 	meterID, _ := strconv.ParseInt(id, 10, 64)
 	cell := persist.Cell{Meter: meterID, Key: key}
-	return cell, meterID > 0 && l.name(cell, "") == name
+	return cell, l.meters[meterID] != nil && l.name(cell, "") == name
 }

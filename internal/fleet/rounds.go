@@ -63,11 +63,21 @@ type task struct {
 }
 
 type group struct {
-	tasks       []*task
-	cells       []*cached
-	sent        bool
-	reservation log
-	swap        swap
+	tasks []*task
+	cells []*cached
+	sent  bool
+	// swap has a change for each of the cells, in their order.
+	swap swap
+}
+
+var spareGroups = sync.Pool{New: func() any { return new(group) }}
+
+func (g *group) recycle() {
+	clear(g.tasks)
+	clear(g.cells)
+	clear(g.swap.changes)
+	*g = group{tasks: g.tasks[:0], cells: g.cells[:0], swap: swap{changes: g.swap.changes[:0]}}
+	spareGroups.Put(g)
 }
 
 // do returns once every task has its answer, or its err.
@@ -214,7 +224,7 @@ func (s *Store) join(groups []*group, t *task) []*group {
 		}
 	}
 	if g == nil {
-		g = new(group)
+		g = spareGroups.Get().(*group)
 		groups = append(groups, g)
 	}
 	g.tasks = append(g.tasks, t)
@@ -276,13 +286,14 @@ func (s *Store) collect(g *group, t *task) {
 func (s *Store) seal(g *group) {
 	now := s.replica.Now()
 	g.sent = true
+	g.swap.purpose = g.purpose()
+	g.swap.short = len(g.cells) <= maxShortKeys
 	if slices.ContainsFunc(g.tasks, func(t *task) bool { return t.conflicts >= patience }) {
-		g.reservation = s.stamps.appendFrame(nil, nil, now, markReserved)
+		g.swap.reservation = s.stamps.appendFrame(nil, nil, now, markReserved)
 	}
-	g.swap = newSwap(g.purpose(), g.reservation, len(g.cells))
 	for _, c := range g.cells {
-		c.write = s.plan(c, now)
-		g.swap.add(c.name, c.log, c.write)
+		g.swap.changes = append(g.swap.changes, change{c.name, c.log, s.plan(c, now)})
+		g.swap.short = g.swap.short && len(c.log) <= maxShortLog
 	}
 }
 

@@ -19,9 +19,9 @@ func (c *conn) rulesKey() string { return c.prefix + "{rules}" }
 
 // swapRules is for the holder of rulesMu.
 func (s *Store) swapRules(p purpose, known log, w write) ([]news, error) {
-	one := newSwap(p, nil, 1)
-	one.add(s.rulesKey(), known, w)
-	s.send(&one)
+	one := swapOne(s.rulesKey(), known, w)
+	one.purpose = p
+	s.send(one)
 	return one.newer, s.unavailable(one.err)
 }
 

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/valkey-io/valkey-go"
@@ -20,6 +21,10 @@ import (
 const (
 	replicaWait = time.Second
 	maxResends  = 5
+	// One MGET checks the versions of up to maxShortKeys logs, if none is known
+	// to have more than maxShortLog bytes. Any other log takes a GETRANGE.
+	maxShortKeys = 2000
+	maxShortLog  = 1024
 )
 
 type script struct{ source, sha string }
@@ -38,9 +43,10 @@ var (
 	errMoving = errors.New("the key's hash slot is being moved to another master")
 )
 
-// scriptCall is one run of swap.lua, on swaps of one purpose.
+// scriptCall is one run of swap.lua, on swaps of one purpose that are all short or all not.
 type scriptCall struct {
 	swaps []*swap
+	keys  []string
 	// resend is set once a server has answered that it ran nothing. The other
 	// fields say what to do differently.
 	resend             bool
@@ -78,21 +84,35 @@ func (c *conn) send(swaps ...*swap) {
 // pack puts a single server's swaps into few calls, which costs it half as
 // much. A cluster needs a call for each hash slot.
 func (c *conn) pack(swaps []*swap) (calls []*scriptCall) {
-	var byPurpose [purposes]*scriptCall
 	for _, s := range swaps {
-		if c.cluster || byPurpose[s.purpose] == nil {
-			byPurpose[s.purpose] = new(scriptCall)
-			calls = append(calls, byPurpose[s.purpose])
+		i := -1
+		if !c.cluster {
+			i = slices.IndexFunc(calls, func(call *scriptCall) bool { return call.canTake(s) })
 		}
-		call := byPurpose[s.purpose]
-		call.swaps = append(call.swaps, s)
+		if i < 0 {
+			i = len(calls)
+			calls = append(calls, new(scriptCall))
+		}
+		calls[i].add(s)
 	}
 	return calls
 }
 
+func (call *scriptCall) canTake(s *swap) bool {
+	first := call.swaps[0]
+	return s.purpose == first.purpose && s.short == first.short && (!s.short || len(call.keys)+len(s.changes) <= maxShortKeys)
+}
+
+func (call *scriptCall) add(s *swap) {
+	call.swaps = append(call.swaps, s)
+	for _, c := range s.changes {
+		call.keys = append(call.keys, c.key)
+	}
+}
+
 // route returns the master for a call, or ends the call and returns nil.
 func (c *conn) route(call *scriptCall) *master {
-	keys := call.swaps[0].keys
+	keys := call.keys
 	slot := slotOf(keys[0])
 	// The library would panic. It takes an edit that places a policy anew in the middle of a reset.
 	if c.cluster && slices.ContainsFunc(keys[1:], func(key string) bool { return slotOf(key) != slot }) {
@@ -159,15 +179,13 @@ func (c *conn) sendTo(m *master, calls []*scriptCall) {
 }
 
 func (call *scriptCall) command(b valkey.Builder, confirm bool) valkey.Completed {
-	keys := make([]string, 0, len(call.swaps))
-	args := make([]string, 1, 1+6*len(call.swaps))
-	if confirm {
-		args[0] = "confirm"
-	}
+	const usualKeyBytes = 96
+	keys := call.keys
+	groups := make([]byte, 0, usualKeyBytes*len(keys))
 	for _, s := range call.swaps {
-		keys = append(keys, s.keys...)
-		args = append(args, s.args...)
+		groups = s.appendTo(groups)
 	}
+	args := []string{strconv.FormatBool(confirm), strconv.FormatBool(call.swaps[0].short), valkey.BinaryString(groups)}
 	run := swapPastLimit
 	if call.purpose() == toCharge {
 		run = swapWithinLimit

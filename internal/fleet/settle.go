@@ -34,6 +34,7 @@ func (s *Store) settleGroups(groups []*group) {
 	for _, g := range groups {
 		err := s.unavailable(s.settleCells(g))
 		again = g.settleTasks(err, again)
+		g.recycle()
 	}
 	if len(again) > 0 {
 		s.queue = append(again, s.queue...)
@@ -53,9 +54,9 @@ func (s *Store) settleCells(g *group) error {
 	for i, c := range g.cells {
 		switch g.swap.outcome {
 		case stored:
-			s.keepWrite(c)
+			s.keepWrite(c, g.swap.changes[i].write)
 		case outdated:
-			if loadErr := s.learn(c, g.swap.newer[i], g.reservation); loadErr != nil {
+			if loadErr := s.learn(c, g.swap.newer[i], g.swap.reservation); loadErr != nil {
 				err = loadErr
 			}
 		case postponed, refused:
@@ -66,7 +67,6 @@ func (s *Store) settleCells(g *group) error {
 		c.group = nil
 		c.changed, c.rewrite, c.touched = false, false, false
 		c.added = nil
-		c.write = write{}
 		s.weigh(c)
 	}
 	return err

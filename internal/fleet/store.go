@@ -85,10 +85,11 @@ type Store struct {
 	takeBacks   []*takeBack
 
 	// owed counts the admissions in takeBacks.
-	owed    atomic.Int64
-	stamps  stamper
-	inbox   inbox
-	surveys surveys
+	owed       atomic.Int64
+	stamps     stamper
+	spareTakes sync.Pool
+	inbox      inbox
+	surveys    surveys
 	// trouble is set while the store does not answer.
 	trouble atomic.Pointer[error]
 	// chargesFail is what review last logged.

@@ -1,21 +1,32 @@
 package fleet
 
 import (
+	"encoding/binary"
 	"slices"
-	"strconv"
 
 	"github.com/valkey-io/valkey-go"
 )
 
 // swap is one group for swap.lua: all of its writes happen, or none.
 type swap struct {
-	keys, args []string
-	purpose    purpose
+	purpose purpose
+	changes []change
+	// reservation, if set, is appended to the logs when one of them has a newer version.
+	reservation log
+	// short is set if reading the logs whole should cost less than a command for each.
+	short bool
 
 	outcome outcome
 	// newer goes with outdated, and err with every outcome after it.
 	newer []news
 	err   error
+}
+
+// change is a write to a key, to be made only if its log still ends as known does.
+type change struct {
+	key   string
+	known log
+	write
 }
 
 // purpose decides whether a swap waits for replicas, and whether a full store takes it.
@@ -29,7 +40,6 @@ const (
 	// toMaintain passes maxmemory: it edits the rules, gives back or renews use,
 	// or confirms an answer that rests on an earlier write.
 	toMaintain
-	purposes
 )
 
 // outcome is what became of a swap.
@@ -62,22 +72,26 @@ func (n news) changesState() bool {
 	return n.whole || len(payloads) > 0
 }
 
-func newSwap(p purpose, reservation log, keys int) swap {
-	room := make([]string, 2+5*keys)
-	return swap{purpose: p, keys: room[:0:keys], args: append(room[keys:keys], strconv.Itoa(keys), string(reservation))}
-}
-
 // swapOne is a swap of one key, which passes maxmemory and waits for replicas.
 func swapOne(key string, known log, w write) *swap {
-	s := newSwap(toMaintain, nil, 1)
-	s.add(key, known, w)
-	return &s
+	return &swap{purpose: toMaintain, changes: []change{{key, known, w}}}
 }
 
-// add keeps no copy of known or of the write's frame.
-func (s *swap) add(key string, known log, w write) {
-	s.keys = append(s.keys, key)
-	s.args = append(s.args, valkey.BinaryString(known.version()), strconv.Itoa(len(known)), valkey.BinaryString(w.frame), string(w.action))
+// appendTo packs the swap as swap.lua reads it.
+func (s *swap) appendTo(b []byte) []byte {
+	b = binary.BigEndian.AppendUint32(b, uint32(len(s.changes)))
+	b = append(b, byte(len(s.reservation)))
+	b = append(b, s.reservation...)
+	for _, c := range s.changes {
+		version := c.known.version()
+		b = append(b, byte(len(version)))
+		b = append(b, version...)
+		b = binary.BigEndian.AppendUint32(b, uint32(len(c.known)))
+		b = append(b, byte(c.action))
+		b = binary.BigEndian.AppendUint32(b, uint32(len(c.frame)))
+		b = append(b, c.frame...)
+	}
+	return b
 }
 
 func (s *swap) end(o outcome, err error) { s.outcome, s.err = o, err }
@@ -93,7 +107,7 @@ func (s *swap) read(result valkey.ValkeyMessage, waitErr error) {
 	}
 	texts, err := result.AsStrSlice()
 	switch {
-	case err != nil || len(texts) != len(s.keys) || slices.Contains(texts, ""):
+	case err != nil || len(texts) != len(s.changes) || slices.Contains(texts, ""):
 		s.end(unknown, errMalformed)
 	case waitErr != nil:
 		s.end(refused, waitErr)

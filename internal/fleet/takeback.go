@@ -63,9 +63,9 @@ func (b *takeBack) Done() {
 // doubt is for a group whose callers get an error, although the store may keep its writes.
 func (s *Store) doubt(g *group) {
 	var witnesses []witness
-	for _, c := range g.cells {
-		if c.write.action != doNothing {
-			witnesses = append(witnesses, witness{c.Cell, bytes.Clone(c.log.version()), bytes.Clone(c.write.frame.version())})
+	for i, c := range g.swap.changes {
+		if c.action != doNothing {
+			witnesses = append(witnesses, witness{g.cells[i].Cell, bytes.Clone(c.known.version()), bytes.Clone(c.frame.version())})
 		}
 	}
 	if len(witnesses) == 0 {

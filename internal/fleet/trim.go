@@ -13,8 +13,8 @@ type cacheUse struct {
 func (s *Store) weigh(c *cached) {
 	const (
 		perCell = 600
-		// The key is also held by the cell and by the replica.
-		perNameByte = 3
+		// The key is also held by the replica.
+		perNameByte = 2
 		// In the replica, a ring's entry takes several times its bytes in a log.
 		perLogByte = 5
 	)

@@ -163,12 +163,12 @@ func TestATrialThatEndsWhileANodeLooksOnUpgradesNothing(t *testing.T) {
 	}
 }
 
-// The first swap is an APPEND and the second a SET, so taking those rights away stops an upgrade before each.
+// The first swap is an APPEND and the second an MSET, so taking those rights away stops an upgrade before each.
 func TestAnUpgradeCanStopAtAnyStep(t *testing.T) {
 	t.Parallel()
 	server := startServer(t)
 	o := loadOldStore(t, server, "single.keys")
-	for _, command := range []string{"append", "set"} {
+	for _, command := range []string{"append", "mset"} {
 		server.ok("ACL", "SETUSER", "default", "-"+command)
 		n := o.open()
 		if d, err := n.Take(t.Context(), request("usage", "agent=a")); err == nil || o.isUpgraded() {
