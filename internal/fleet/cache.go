@@ -49,7 +49,7 @@ func (s *Store) cell(id persist.Cell, t tag) (*cached, error) {
 		id.Key = name[len(name)-len(id.Key):] // which spares a copy, and a miss of the processor's cache
 		c = &cached{Cell: id, name: name, loadedFor: s.generation, usedIn: s.round}
 		s.cells[id] = c
-		s.weigh(c)
+		s.updateSize(c)
 		return c, nil
 	}
 	c.usedIn = s.round
@@ -132,7 +132,7 @@ func (s *Store) keepWrite(c *cached, w write) {
 }
 
 // learn takes in what a failed swap told about a cell, and undoes this node's changes to it.
-func (s *Store) learn(c *cached, n news, reservation log) error {
+func (s *Store) learn(c *cached, n newerLog, reservation log) error {
 	if len(n.log) > 0 || n.whole {
 		c.endReservation()
 		c.reserved = len(reservation) > 0 && bytes.Equal(n.log.version(), reservation.version())
@@ -164,37 +164,10 @@ func (c *cached) value() []byte {
 	if c.changed {
 		return c.added
 	}
-	if payloads, _, _ := c.log.frames(); len(payloads) > 0 { // it was checked when loaded
-		return payloads[0]
-	}
-	return nil
+	return c.log.lastPayload()
 }
 
 func (c *cached) setValue(value []byte) {
 	c.changed = true
 	c.added = value
-}
-
-// plan works out how to store the changes to a cell.
-func (s *Store) plan(c *cached, now engine.Time) write {
-	const slack = 512
-	switch {
-	case !c.changed && c.touched && len(c.log) == 0:
-		return write{doSet, s.stamps.appendFrame(nil, nil, now, markWrite), takeBackWithin}
-	case !c.changed && (c.touched || c.reserved): // a write of nothing also ends the reservation
-		return write{action: doAppend, frame: s.stamps.appendFrame(nil, nil, now, markWrite)}
-	case !c.changed:
-		return write{}
-	case c.Meter < 0:
-		return write{doSet, s.stamps.appendFrame(nil, c.added, now, markWrite), withGrace(engine.IDLifetime)}
-	}
-	lifetime, live := s.replica.Lifetime(c.Cell)
-	switch {
-	case !live:
-		return write{action: doDelete}
-	case c.rewrite || c.log.outgrown(slack):
-		s.scratch = s.replica.Log(s.scratch[:0], c.Cell)
-		return write{doSet, s.stamps.rewrite(c.log, s.scratch, now), withGrace(lifetime)}
-	}
-	return write{doAppend, s.stamps.appendFrame(nil, c.added, now, markWrite), withGrace(lifetime)}
 }

@@ -62,17 +62,17 @@ func (c *storeClock) hasJumped() bool {
 	return c.jumped
 }
 
-// A clock that is further than this from a node's reckoning has been set. time.lua agrees.
+// A clock that is further than this from a node's own has been set. time.lua agrees.
 const jumpSize = engine.Second
 
 // reading is what time.lua answers.
 type reading struct {
 	now  engine.Time
 	skew engine.Duration
-	// vouched is the latest time that any node has reckoned. watched is set if that node keeps running.
-	vouched engine.Time
-	watched bool
-	askedAt time.Time
+	// noted is the latest time that any node has left in the store.
+	noted          engine.Time
+	notedByRunning bool
+	askedAt        time.Time
 }
 
 // adopt counts a reading from when it arrives, so a slow reply can make this node late but never early.

@@ -2,15 +2,8 @@ package fleet
 
 import (
 	"context"
-	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
-	"maps"
-	"net"
-	"net/netip"
-	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -30,16 +23,6 @@ const (
 	topologyEvery = 5 * time.Second
 )
 
-var (
-	scheme      = regexp.MustCompile(`^(?i)(redis|valkey)s?://`)
-	urlLike     = regexp.MustCompile(`(?i)://|^\W*(redis|valkey)s?:`)
-	validPrefix = regexp.MustCompile(`^[A-Za-z0-9_.-]+$`)
-)
-
-// IsURL reports whether db is meant to name a Valkey or Redis store. A mistyped
-// URL counts: taken for a path it would be shown, password and all.
-func IsURL(db string) bool { return urlLike.MatchString(db) }
-
 // conn is the connection to the store.
 type conn struct {
 	// location is the URL without anything secret.
@@ -52,12 +35,13 @@ type conn struct {
 	current    atomic.Pointer[valkey.Client]
 	sentinels  []valkey.Client
 
-	// vetting lets one vet run at a time, and guards redialedAt.
-	vetting    sync.Mutex
+	// checking lets one check run at a time, and guards redialedAt.
+	checking   sync.Mutex
 	redialedAt time.Time
-	lineages   lineages
-	// vetted holds the only servers that swaps are sent to.
-	vetted atomic.Pointer[masters]
+	// terms has the last term that this node knows of in each lineage, by its key.
+	terms sync.Map
+	// checked holds the only servers that swaps are sent to.
+	checked atomic.Pointer[masters]
 	// sendsWhileBehind lets changes go to a master whose replicas are behind. They still fail unless confirmed.
 	sendsWhileBehind atomic.Bool
 }
@@ -72,65 +56,12 @@ func dial(address string, opts Options) (*conn, error) {
 		return nil, c.unavailable(err)
 	}
 	c.current.Store(&client)
-	c.vetted.Store(new(masters))
+	c.checked.Store(new(masters))
 	c.cluster = client.Mode() == valkey.ClientModeCluster
 	if client.Mode() == valkey.ClientModeSentinel {
 		c.dialSentinels()
 	}
 	return c, nil
-}
-
-func (c *conn) parseURL(address string) error {
-	// The parsers' errors quote the URL, password and all. An unescaped
-	// character can also make part of a password pass for a host or path.
-	u, urlErr := url.Parse(address)
-	opts, err := valkey.ParseURL(address)
-	if urlErr != nil || err != nil || !scheme.MatchString(address) || u.User == nil && strings.Contains(address, "@") || strings.Contains(u.Path+u.Fragment, "@") {
-		return engine.Errorf(engine.ErrInvalid, "--db is not a valid store URL: write redis://[user:password@]host:port[/number], with any special character of the password percent-encoded")
-	}
-	c.location = u.Scheme + "://" + u.Host + u.Path
-	// These say which store it is. Any other parameter might be secret.
-	shown := u.Query()
-	maps.DeleteFunc(shown, func(name string, _ []string) bool { return name != "prefix" && name != "master_set" })
-	if len(shown) > 0 {
-		c.location += "?" + shown.Encode()
-	}
-	c.prefix = "sluice:"
-	if prefix := u.Query().Get("prefix"); prefix != "" {
-		if !validPrefix.MatchString(prefix) {
-			return engine.Errorf(engine.ErrInvalid, "the store URL's prefix may hold only letters, digits, '.', '_' and '-'")
-		}
-		c.prefix = prefix + ":"
-	}
-	// A resent swap would find its own write, take it for another's, and charge again.
-	opts.DisableRetry = true
-	opts.DisableCache = true
-	opts.PipelineMultiplex = -1
-	opts.Dialer.Timeout = roundTrip
-	opts.ConnWriteTimeout = roundTrip
-	opts.ClusterOption.ShardsRefreshInterval = topologyEvery
-	if opts.TLSConfig != nil {
-		opts.DialCtxFn = dialTLS
-	}
-	opts.Sentinel.Dialer = opts.Dialer
-	opts.Sentinel.TLSConfig = opts.TLSConfig
-	opts.Sentinel.Password = u.Query().Get("sentinel_password")
-	c.clientOpts = opts
-	return nil
-}
-
-// dialTLS checks a server's certificate against that server's own host.
-// Sentinels and clusters announce bare IP addresses by default, which few
-// certificates list, so such a server may show the URL's host instead.
-func dialTLS(ctx context.Context, address string, dialer *net.Dialer, forURL *tls.Config) (net.Conn, error) {
-	forServer := forURL.Clone()
-	forServer.ServerName = "" // the dialer takes it from the address
-	link, err := (&tls.Dialer{NetDialer: dialer, Config: forServer}).DialContext(ctx, "tcp", address)
-	_, otherHost := errors.AsType[x509.HostnameError](err)
-	if _, notIP := netip.ParseAddrPort(address); otherHost && notIP == nil {
-		return (&tls.Dialer{NetDialer: dialer, Config: forURL}).DialContext(ctx, "tcp", address)
-	}
-	return link, err
 }
 
 func (c *conn) newClient(others []string) (valkey.Client, error) {
@@ -201,8 +132,8 @@ func askEach(ctx context.Context, server valkey.Client, keys []string, command f
 	return server.DoMulti(ctx, commands...)
 }
 
-// readLog returns nil if there is no such key.
-func readLog(ctx context.Context, server valkey.Client, key string) (log, error) {
+// getValue returns nil if there is no such key.
+func getValue(ctx context.Context, server valkey.Client, key string) ([]byte, error) {
 	value, err := ask(ctx, server, server.B().Get().Key(key).Build()).AsBytes()
 	if valkey.IsValkeyNil(err) {
 		return nil, nil

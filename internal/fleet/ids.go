@@ -36,8 +36,7 @@ func (s *Store) withHome(ctx context.Context, id string, p purpose, f func(c *ca
 		needs: func(t *task) error { return s.need(t, persist.Cell{Meter: homeCell, Key: id}) },
 		run:   func(t *task) { f(t.cells[0], decodeClaim(t.cells[0].value())) },
 	}
-	s.do(t)
-	return t.err
+	return s.do(t)
 }
 
 // home returns the tag under which an id's receipt is, if it has one.
@@ -54,6 +53,9 @@ func (s *Store) home(ctx context.Context, id string) (home tag, err error) {
 
 // keepHome makes sure that an admitted id can be found for as long as it lasts.
 func (s *Store) keepHome(ctx context.Context, id string, home tag) error {
+	if !s.cluster {
+		return nil
+	}
 	return s.withHome(ctx, id, toMaintain, func(c *cached, held claim) {
 		if held == (claim{}) {
 			held = claim{home, s.replica.Now()}
@@ -113,8 +115,7 @@ func (s *Store) requireFree(ctx context.Context, id string, home tag, fence engi
 			t.cells[0].setValue(voided.encode())
 		}
 	}
-	s.do(t)
-	return t.err
+	return s.do(t)
 }
 
 // checkElsewhere fails if an id names a request in another hash slot.

@@ -15,7 +15,7 @@ func (s *Store) TakeJoint(ctx context.Context, j engine.Joint) (decisions []engi
 	t.ctx = ctx
 	t.needs = func(t *task) error { return s.needJoint(t, &j) }
 	t.run = func(t *task) { decisions, t.admission, t.err = s.replica.AdmitJoint(&j) }
-	s.do(&t.task)
+	t.err = s.do(&t.task)
 	if err := s.conclude(t).Err; err != nil {
 		return nil, err
 	}
@@ -26,12 +26,12 @@ func (s *Store) TakeJoint(ctx context.Context, j engine.Joint) (decisions []engi
 }
 
 func (s *Store) needJoint(t *task, j *engine.Joint) (err error) {
-	s.ids, err = s.replica.JointCells(s.ids[:0], j)
+	s.planned, err = s.replica.JointCells(s.planned[:0], j)
 	if err != nil {
 		return err
 	}
 	t.tag = noTag
-	for i, cell := range s.ids {
+	for i, cell := range s.planned {
 		own := s.layout.tagOf(cell)
 		if i > 0 && own != t.tag {
 			return engine.Errorf(engine.ErrInvalid, "these descriptors have keys in different hash slots, which a cluster cannot charge at once: "+
@@ -39,6 +39,6 @@ func (s *Store) needJoint(t *task, j *engine.Joint) (err error) {
 		}
 		t.tag = own
 	}
-	s.allowOnlyRules(t, len(s.ids) == 0)
-	return s.needAll(t, s.ids)
+	s.allowOnlyRules(t, len(s.planned) == 0)
+	return s.needAll(t, s.planned)
 }

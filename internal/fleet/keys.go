@@ -6,15 +6,7 @@ import (
 
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/engine/persist"
-	"github.com/sluice/sluice/internal/node"
 )
-
-func (s *Store) currentLayout() *layout {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.endTrials()
-	return s.layout
-}
 
 // eachCell visits, a page at a time, the cells in the store that some meters have in a scope.
 func (s *Store) eachCell(ctx context.Context, scope engine.Scope, meters []int64, visit func([]persist.Cell) error) error {
@@ -51,20 +43,15 @@ func (s *Store) visit(ctx context.Context, lists [][]persist.Cell, run func(i in
 	tasks := make([]*task, len(lists))
 	for i, cells := range lists {
 		tasks[i] = &task{ctx: ctx, maintains: true, needs: func(t *task) error {
-			s.ids = slices.DeleteFunc(append(s.ids[:0], cells...), func(c persist.Cell) bool { return s.layout.meters[c.Meter] == nil })
-			return s.needAll(t, s.ids)
+			s.planned = append(s.planned[:0], cells...)
+			s.planned = slices.DeleteFunc(s.planned, func(c persist.Cell) bool { return s.layout.meters[c.Meter] == nil })
+			return s.needAll(t, s.planned)
 		}}
 		if run != nil {
 			tasks[i].run = func(t *task) { run(i, t.cells) }
 		}
 	}
-	s.do(tasks...)
-	for _, t := range tasks {
-		if t.err != nil {
-			return t.err
-		}
-	}
-	return nil
+	return s.do(tasks...)
 }
 
 func oneByOne(cells []persist.Cell) [][]persist.Cell { return slices.Collect(slices.Chunk(cells, 1)) }
@@ -93,49 +80,4 @@ func (s *Store) countLive(ctx context.Context, m *meter) (live int, err error) {
 		return err
 	})
 	return live, err
-}
-
-// reset clears each key together with its strikes, ban and warning.
-func (s *Store) reset(ctx context.Context, r engine.Reset) (keys int, err error) {
-	m := s.currentLayout().byName[r.Limit]
-	if m == nil {
-		return 0, node.ErrStale
-	}
-	scope, err := m.Scope(r.Match, r.Like)
-	if err != nil {
-		return 0, err
-	}
-	err = s.eachCell(ctx, scope, m.withCompanions, func(found []persist.Cell) error {
-		lists := make([][]persist.Cell, len(found))
-		for i, cell := range found { // a key that is found twice counts once, since it is clear by then
-			lists[i] = cellsOf(cell.Key, m.withCompanions)
-		}
-		n, err := s.count(ctx, lists, func(cells []*cached) bool { return s.clearKey(m, cells) })
-		keys += n
-		s.wakeWaiters()
-		return err
-	})
-	if err != nil {
-		return keys, err
-	}
-	// Keys that were gone already may owe that to a reset that was never confirmed.
-	return keys, s.confirmEarlierWrites()
-}
-
-func (s *Store) wakeWaiters() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.replica.WakeWaiters()
-}
-
-// clearKey reports whether the key was in use or banned.
-func (s *Store) clearKey(m *meter, cells []*cached) (was bool) {
-	for _, c := range cells {
-		if s.isLive(c) {
-			was = was || c.Meter == m.ID || c.Meter == m.bans
-			s.replica.Drop(c.Cell)
-			c.changed, c.rewrite = true, true
-		}
-	}
-	return was
 }

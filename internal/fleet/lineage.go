@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"strings"
-	"sync"
 
 	"github.com/sluice/sluice/engine"
 )
@@ -22,31 +20,10 @@ const (
 	staleTerm = "stale"
 )
 
-// lineages has what this node remembers of each such log, by its key.
-type lineages struct {
-	mu    sync.Mutex
-	terms map[string]term
-}
-
 type term struct {
 	entry stamp
 	// run and shard name the last server that had the entry, or is known to lack it.
 	run, shard string
-}
-
-func (l *lineages) remember(key string, t term) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.terms == nil {
-		l.terms = map[string]term{}
-	}
-	l.terms[key] = t
-}
-
-func (l *lineages) remembered(key string) term {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.terms[key]
 }
 
 func (m *master) termWith(entry stamp) term {
@@ -67,27 +44,29 @@ func (m *master) lacks(known term, terms log) bool {
 		return !terms.has(known.entry)
 	}
 	// One that restarts empty has no old state to mislead with, and starts afresh.
-	if names := termNames(terms); len(names) == 0 || strings.HasPrefix(names[0], own.run) {
+	names, _, _ := terms.frames() // a damaged log has none, and is replaced
+	if len(names) == 0 || bytes.HasPrefix(names[0], []byte(own.run)) {
 		return false
 	}
 	restartedFromSnapshot := m.info["aof_enabled"] != "1" && own.shard == known.shard
 	return restartedFromSnapshot || !terms.has(known.entry)
 }
 
-// checkLineage sets a master's verdict on whether it is stale.
+// checkLineage marks a master as stale if it has missed changes.
 func (c *conn) checkLineage(ctx context.Context, m *master) error {
 	if !m.hasSlots() || c.opts.Sync > 0 {
 		return nil
 	}
 	key := c.keyIn("lineage", m.owns)
-	terms, err := readLog(ctx, m, key)
+	terms, err := getValue(ctx, m, key)
 	if errorCode(err) != "" { // its slot is on the move, or the cluster is down
 		return nil
 	}
 	if err != nil {
 		return err
 	}
-	known := c.lineages.remembered(key)
+	remembered, _ := c.terms.Load(key)
+	known, _ := remembered.(term)
 	if m.lacks(known, terms) || lastTerm(terms) == staleTerm {
 		m.stale = c.staleError(m, key)
 	}
@@ -97,13 +76,16 @@ func (c *conn) checkLineage(ctx context.Context, m *master) error {
 	return nil
 }
 
-// keepLineage leaves whatever fails to the next vet.
+// keepLineage leaves whatever fails to the next check.
 func (c *conn) keepLineage(m *master, key string, terms log, known term) {
 	if m.stale != nil {
-		if lastTerm(terms) == staleTerm {
-			c.lineages.remember(key, m.termWith(known.entry))
-		} else if _, outcome := c.enterTerm(m, key, terms, staleTerm); outcome == stored || outcome == unconfirmed {
-			c.lineages.remember(key, m.termWith(known.entry))
+		isMarked := lastTerm(terms) == staleTerm
+		if !isMarked {
+			_, outcome := c.enterTerm(m, key, terms, staleTerm)
+			isMarked = outcome == stored || outcome == unconfirmed
+		}
+		if isMarked {
+			c.terms.Store(key, m.termWith(known.entry))
 		}
 		return
 	}
@@ -111,26 +93,13 @@ func (c *conn) keepLineage(m *master, key string, terms log, known term) {
 	if m.unsafe != nil || m.behind != nil || lastTerm(terms) == name && bytes.Equal(terms.version(), known.entry) {
 		return
 	}
-	if entry, outcome := c.enterTerm(m, key, terms, name); outcome == stored {
-		c.lineages.remember(key, m.termWith(entry))
+	entry, outcome := c.enterTerm(m, key, terms, name)
+	if outcome == stored {
+		c.terms.Store(key, m.termWith(entry))
 	}
 }
 
-func termNames(terms log) (names []string) {
-	payloads, _, _ := terms.frames() // a damaged log has none, and is replaced
-	for _, name := range payloads {
-		names = append(names, string(name))
-	}
-	return names
-}
-
-func lastTerm(terms log) string {
-	names := termNames(terms)
-	if len(names) == 0 {
-		return ""
-	}
-	return names[len(names)-1]
-}
+func lastTerm(terms log) string { return string(terms.lastPayload()) }
 
 // enterTerm adds an entry unless the log ends with it, and has that confirmed.
 func (c *conn) enterTerm(m *master, key string, terms log, name string) (stamp, outcome) {
@@ -141,7 +110,7 @@ func (c *conn) enterTerm(m *master, key string, terms log, name string) (stamp, 
 		w = write{action: doSet, frame: stamps.appendFrame(terms.lastFrames(maxTerms-1), []byte(name), 0, markWrite)}
 	}
 	s := swapOne(key, terms, w)
-	// The master is not among the vetted yet, so this cannot go through send.
+	// The master is not among those checked yet, so this cannot go through send.
 	c.sendTo(m, []*scriptCall{{swaps: []*swap{s}, keys: []string{key}, withSource: true}})
 	return stamp(w.after(terms).version()), s.outcome
 }

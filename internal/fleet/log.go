@@ -47,6 +47,21 @@ func (l log) frames() (payloads [][]byte, latest engine.Time, err error) {
 	return payloads, latest, nil
 }
 
+// lastPayload returns nil for a log that has none, or is malformed.
+func (l log) lastPayload() []byte {
+	payloads, _, _ := l.frames()
+	if len(payloads) == 0 {
+		return nil
+	}
+	return payloads[len(payloads)-1]
+}
+
+// writtenAt returns zero for a log that is empty or malformed.
+func (l log) writtenAt() engine.Time {
+	_, latest, _ := l.frames()
+	return latest
+}
+
 // has reports whether a frame with that stamp, or its trace, is in the log.
 func (l log) has(wanted stamp) (found bool) {
 	_ = l.eachFrame(func(_ []byte, s stamp) { found = found || s.is(wanted) }) // it was checked when loaded

@@ -23,13 +23,13 @@ type master struct {
 	// askErr is why the server did not describe itself.
 	askErr error
 
-	verdict
-	*mishaps
+	condition
+	*swapFailures
 }
 
-// mishaps are set by swaps, and taken into the next verdict. A swap can outlast
+// swapFailures are set by swaps, and taken into the next condition. A swap can outlast
 // a description of its master, so these are handed on from one to the next.
-type mishaps struct{ waitFailed, wasFull atomic.Bool }
+type swapFailures struct{ waitFailed, wasFull atomic.Bool }
 
 type masters []*master
 
@@ -108,7 +108,7 @@ func (c *conn) askNewServers(ctx context.Context, asked map[string]bool) (server
 	for address, client := range c.client().Nodes() {
 		if !asked[address] {
 			asked[address] = true
-			servers = append(servers, &master{Client: client, address: address, mishaps: new(mishaps)})
+			servers = append(servers, &master{Client: client, address: address, swapFailures: new(swapFailures)})
 		}
 	}
 	inParallel(servers, func(m *master) { m.askErr = m.describe(ctx, c.cluster) })
@@ -135,47 +135,4 @@ func (m *master) describe(ctx context.Context, cluster bool) error {
 		m.shard = parseShard(text)
 	}
 	return err
-}
-
-// scan visits, a page at a time, the keys that match a pattern after the
-// prefix. It may visit a key twice.
-func (c *conn) scan(ctx context.Context, pattern string, visit func(keys []string) error) error {
-	before, err := c.findMasters(ctx)
-	if err == nil {
-		err = c.scanMasters(ctx, before, pattern, visit)
-	}
-	if err != nil || !c.cluster {
-		return err
-	}
-	// Meanwhile a key may have moved to a master whose scan was over.
-	after, err := c.findMasters(ctx)
-	if err != nil {
-		return err
-	}
-	gainers := slices.DeleteFunc(after, func(m *master) bool { return !m.gainedKeysSince(before.at(m.address)) })
-	return c.scanMasters(ctx, gainers, pattern, visit)
-}
-
-const pageSize = 500
-
-func (c *conn) scanPage(ctx context.Context, m *master, pattern string, cursor uint64, size int64) (valkey.ScanEntry, error) {
-	page, err := ask(ctx, m, m.B().Scan().Cursor(cursor).Match(c.prefix+pattern).Count(size).Build()).AsScanEntry()
-	return page, c.unavailable(err)
-}
-
-func (c *conn) scanMasters(ctx context.Context, all masters, pattern string, visit func(keys []string) error) error {
-	for _, m := range all {
-		var page valkey.ScanEntry
-		for more := true; more; more = page.Cursor != 0 {
-			var err error
-			page, err = c.scanPage(ctx, m, pattern, page.Cursor, pageSize)
-			if err != nil {
-				return err
-			}
-			if err := visit(page.Elements); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
 }

@@ -149,3 +149,14 @@ func (l *layout) usageCell(name string) (persist.Cell, bool) {
 	cell := persist.Cell{Meter: meterID, Key: key}
 	return cell, l.meters[meterID] != nil && l.name(cell, "") == name
 }
+
+// spareKey returns a key that holds nothing, in one of the wanted hash slots.
+func (c *conn) spareKey(wanted func(slot uint16) bool) string { return c.keyIn("spare", wanted) }
+
+func (c *conn) keyIn(what string, wanted func(slot uint16) bool) string {
+	for n := 0; ; n++ {
+		if number := strconv.Itoa(n); wanted(slotOf(number)) {
+			return c.prefix + what + ":{" + number + "}"
+		}
+	}
+}

@@ -157,12 +157,14 @@ func (s *Store) checkMoves(ctx context.Context, u engine.Update) error {
 		if err != nil {
 			return err
 		}
-		if inUse > 0 && m.Retired {
-			return engine.Errorf(engine.ErrConflict, "nothing was changed: on a cluster this would bring back %d keys of %s in other hash slots, and lose their usage. Repeat it once that has run out", inUse, m.Owner())
-		} else if inUse > 0 {
-			return engine.Errorf(engine.ErrConflict, "nothing was changed: on a cluster this would move the %d keys that %s has in use to other hash slots, and lose their usage. "+
-				"Give the limit the attributes and prefix that the policy's limits share, put it in a policy of its own, or first run: sluice reset %[2]s --all", inUse, m.Owner())
+		if inUse == 0 {
+			continue
 		}
+		if m.Retired {
+			return engine.Errorf(engine.ErrConflict, "nothing was changed: on a cluster this would bring back %d keys of %s in other hash slots, and lose their usage. Repeat it once that has run out", inUse, m.Owner())
+		}
+		return engine.Errorf(engine.ErrConflict, "nothing was changed: on a cluster this would move the %d keys that %s has in use to other hash slots, and lose their usage. "+
+			"Give the limit the attributes and prefix that the policy's limits share, put it in a policy of its own, or first run: sluice reset %[2]s --all", inUse, m.Owner())
 	}
 	return nil
 }

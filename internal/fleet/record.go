@@ -53,8 +53,8 @@ func (s *shelf) ask(ctx context.Context, command func(valkey.Builder) valkey.Com
 }
 
 func (s *shelf) get(ctx context.Context, key string) ([]byte, error) {
-	if trouble := s.store.trouble.Load(); trouble != nil {
-		return nil, *trouble
+	if err := s.store.outage(); err != nil {
+		return nil, err
 	}
 	value, err := s.ask(ctx, func(b valkey.Builder) valkey.Completed { return b.Get().Key(key).Build() })
 	if valkey.IsValkeyNil(err) {
@@ -140,7 +140,7 @@ func (l *listing) Room(_ context.Context, wanted int64) int64 {
 		held += int64(k.Size)
 	}
 	room := wanted
-	for _, m := range *l.store.vetted.Load() {
+	for _, m := range *l.store.checked.Load() {
 		if most := m.number("maxmemory"); most > 0 {
 			room = min(room, most/16, held+most*3/4-m.number("used_memory"))
 		}
@@ -152,7 +152,7 @@ func (l *listing) Room(_ context.Context, wanted int64) int64 {
 }
 
 func (l *listing) Change(ctx context.Context, remove []archive.Key, add []archive.Block, room int64) error {
-	for _, m := range *l.store.vetted.Load() {
+	for _, m := range *l.store.checked.Load() {
 		if err := cmp.Or(m.stale, m.unsafe); err != nil {
 			return err
 		}
@@ -160,10 +160,12 @@ func (l *listing) Change(ctx context.Context, remove []archive.Key, add []archiv
 	keys := []string{l.indexKey()}
 	args := []string{strconv.Itoa(archive.KeyBytes), strconv.Itoa(archive.SizeOffset), strconv.FormatInt(room, 10), strconv.Itoa(len(remove))}
 	for _, k := range remove {
-		keys, args = append(keys, l.blockKey(k)), append(args, string(k.Bytes()))
+		keys = append(keys, l.blockKey(k))
+		args = append(args, string(k.Bytes()))
 	}
 	for _, b := range add {
-		keys, args = append(keys, l.blockKey(b.Key)), append(args, string(b.Bytes()), valkey.BinaryString(b.Data))
+		keys = append(keys, l.blockKey(b.Key))
+		args = append(args, string(b.Bytes()), valkey.BinaryString(b.Data))
 	}
 	outcome, err := l.ask(ctx, func(b valkey.Builder) valkey.Completed {
 		return b.Eval().Script(recordSource).Numkeys(int64(len(keys))).Key(keys...).Arg(args...).Build()

@@ -68,12 +68,12 @@ func (m *master) wasPromoted() bool {
 // countReplicas returns how many replicas must have a change, and keeps the record.
 func (c *conn) countReplicas(ctx context.Context, m *master) (int, error) {
 	client, key := c.client(), c.replicaRecordKey(m)
-	text, err := ask(ctx, client, client.B().Get().Key(key).Build()).ToString()
-	if err != nil && !valkey.IsValkeyNil(err) {
+	text, err := getValue(ctx, client, key)
+	if err != nil {
 		return 0, err
 	}
 	var old replicaRecord
-	_, _ = fmt.Sscan(text, &old.history, &old.count) // no record is no replicas
+	_, _ = fmt.Sscan(string(text), &old.history, &old.count) // no record is no replicas
 
 	record := replicaRecord{m.info["master_replid"], old.count}
 	if record.history != old.history && m.wasPromoted() {

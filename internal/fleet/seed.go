@@ -12,13 +12,13 @@ import (
 
 // awaitRules gives running nodes the time to refill an empty store.
 func (s *Store) awaitRules(ctx context.Context) error {
-	patience := rulesReachAll
+	left := rulesReachAll
 	if s.opts.Clock != nil {
-		patience = 0 // a test's clock does not run by itself
+		left = 0 // a test's clock does not run by itself
 	}
-	for ; len(s.rules) == 0 && patience > 0; patience -= pollEvery {
+	for ; len(s.rules) == 0 && left > 0; left -= pollEvery {
 		time.Sleep(pollEvery)
-		if err := s.follow(ctx, looks); err != nil {
+		if err := s.follow(ctx, asReader); err != nil {
 			return err
 		}
 	}
@@ -28,10 +28,10 @@ func (s *Store) awaitRules(ctx context.Context) error {
 	return s.unavailable(errors.New("it holds no limits. If it is new, give it some with sluice serve or sluice apply FILE; if it has lost them, a running node puts them back"))
 }
 
-// outranks reports whether this node's rules should replace those found in the
+// shouldReplace reports whether this node's rules should replace those found in the
 // store: nothing, an earlier state of the same log, or a file that was seeded
 // and never edited. Of two such seeds the older wins, so that nodes agree.
-func (s *Store) outranks(found log) bool {
+func (s *Store) shouldReplace(found log) bool {
 	if bytes.HasPrefix(s.rules, found) {
 		return true
 	}

@@ -2,14 +2,11 @@ package fleet
 
 import (
 	"context"
-	"crypto/sha1"
 	_ "embed"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/valkey-io/valkey-go"
@@ -21,46 +18,9 @@ import (
 const (
 	replicaWait = time.Second
 	maxResends  = 5
-	// One MGET checks the versions of up to maxShortKeys logs, if none is known
-	// to have more than maxShortLog bytes. Any other log takes a GETRANGE.
-	maxShortKeys = 2000
-	maxShortLog  = 1024
 )
 
-type script struct{ source, sha string }
-
-func newScript(source string) script {
-	sum := sha1.Sum([]byte(source))
-	return script{source, hex.EncodeToString(sum[:])}
-}
-
-var (
-	//go:embed swap.lua
-	swapSource      string
-	swapWithinLimit = newScript(swapSource)
-	swapPastLimit   = newScript("#!lua flags=allow-oom\n" + swapSource)
-
-	errMoving = errors.New("the key's hash slot is being moved to another master")
-)
-
-// scriptCall is one run of swap.lua, on swaps of one purpose that are all short or all not.
-type scriptCall struct {
-	swaps []*swap
-	keys  []string
-	// resend is set once a server has answered that it ran nothing. The other
-	// fields say what to do differently.
-	resend             bool
-	redirect           string
-	asking, withSource bool
-}
-
-func (call *scriptCall) purpose() purpose { return call.swaps[0].purpose }
-
-func (call *scriptCall) end(o outcome, err error) {
-	for _, s := range call.swaps {
-		s.end(o, err)
-	}
-}
+var errMoving = errors.New("the key's hash slot is being moved to another master")
 
 // send gives each swap its outcome, as a rule in one round trip.
 func (c *conn) send(swaps ...*swap) {
@@ -81,35 +41,6 @@ func (c *conn) send(swaps ...*swap) {
 	}
 }
 
-// pack puts a single server's swaps into few calls, which costs it half as
-// much. A cluster needs a call for each hash slot.
-func (c *conn) pack(swaps []*swap) (calls []*scriptCall) {
-	for _, s := range swaps {
-		i := -1
-		if !c.cluster {
-			i = slices.IndexFunc(calls, func(call *scriptCall) bool { return call.canTake(s) })
-		}
-		if i < 0 {
-			i = len(calls)
-			calls = append(calls, new(scriptCall))
-		}
-		calls[i].add(s)
-	}
-	return calls
-}
-
-func (call *scriptCall) canTake(s *swap) bool {
-	first := call.swaps[0]
-	return s.purpose == first.purpose && s.short == first.short && (!s.short || len(call.keys)+len(s.changes) <= maxShortKeys)
-}
-
-func (call *scriptCall) add(s *swap) {
-	call.swaps = append(call.swaps, s)
-	for _, c := range s.changes {
-		call.keys = append(call.keys, c.key)
-	}
-}
-
 // route returns the master for a call, or ends the call and returns nil.
 func (c *conn) route(call *scriptCall) *master {
 	keys := call.keys
@@ -119,12 +50,12 @@ func (c *conn) route(call *scriptCall) *master {
 		call.end(refused, errors.New("the call's keys are in different hash slots; repeat it"))
 		return nil
 	}
-	m := c.vetted.Load().ownerOf(slot)
+	m := c.checked.Load().ownerOf(slot)
 	if call.redirect != "" {
-		if c.vetted.Load().at(call.redirect) == nil {
-			_ = c.vet(context.Background()) // failing that, the call is postponed
+		if c.checked.Load().at(call.redirect) == nil {
+			_ = c.checkMasters(context.Background()) // failing that, the call is postponed
 		}
-		m = c.vetted.Load().at(call.redirect)
+		m = c.checked.Load().at(call.redirect)
 	} else if m == nil {
 		call.end(refused, errors.New("the master of the key's hash slot does not answer"))
 	}
@@ -176,24 +107,6 @@ func (c *conn) sendTo(m *master, calls []*scriptCall) {
 			c.readResults(call, results, waitErr)
 		}
 	}
-}
-
-func (call *scriptCall) command(b valkey.Builder, confirm bool) valkey.Completed {
-	const usualKeyBytes = 96
-	keys := call.keys
-	groups := make([]byte, 0, usualKeyBytes*len(keys))
-	for _, s := range call.swaps {
-		groups = s.appendTo(groups)
-	}
-	args := []string{strconv.FormatBool(confirm), strconv.FormatBool(call.swaps[0].short), valkey.BinaryString(groups)}
-	run := swapPastLimit
-	if call.purpose() == toCharge {
-		run = swapWithinLimit
-	}
-	if call.withSource {
-		return b.Eval().Script(run.source).Numkeys(int64(len(keys))).Key(keys...).Arg(args...).Build()
-	}
-	return b.Evalsha().Sha1(run.sha).Numkeys(int64(len(keys))).Key(keys...).Arg(args...).Build()
 }
 
 func (c *conn) readResults(call *scriptCall, results []valkey.ValkeyMessage, waitErr error) {
@@ -250,7 +163,7 @@ func (c *conn) failCall(call *scriptCall, m *master, err error) {
 // confirmEarlierWrites returns once no failover can lose what the masters hold now.
 func (c *conn) confirmEarlierWrites() error {
 	var swaps []*swap
-	for _, m := range *c.vetted.Load() {
+	for _, m := range *c.checked.Load() {
 		if m.waitFor > 0 && m.hasSlots() {
 			swaps = append(swaps, swapOne(c.spareKey(m.owns), nil, write{}))
 		}

@@ -115,14 +115,3 @@ func slotOf(key string) uint16 {
 	command := valkey.Completed{}.SetSlot(key)
 	return command.Slot()
 }
-
-// spareKey returns a key that holds nothing, in one of the wanted hash slots.
-func (c *conn) spareKey(wanted func(slot uint16) bool) string { return c.keyIn("spare", wanted) }
-
-func (c *conn) keyIn(what string, wanted func(slot uint16) bool) string {
-	for n := 0; ; n++ {
-		if number := strconv.Itoa(n); wanted(slotOf(number)) {
-			return c.prefix + what + ":{" + number + "}"
-		}
-	}
-}

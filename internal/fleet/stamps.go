@@ -40,9 +40,15 @@ type stamper struct{ last atomic.Uint64 }
 func (s *stamper) rename() { s.last.Store(rand.Uint64() << 8) }
 
 func (s *stamper) appendFrame(l log, payload []byte, now engine.Time, mark byte) log {
-	l = append(binary.AppendUvarint(l, uint64(len(payload))), payload...)
+	l = binary.AppendUvarint(l, uint64(len(payload)))
+	l = append(l, payload...)
 	l = binary.BigEndian.AppendUint64(l, uint64(now))
 	return binary.BigEndian.AppendUint64(l, s.last.Add(1<<8)|uint64(mark))
+}
+
+// frame returns a log of one frame, written now.
+func (s *Store) frame(payload []byte) log {
+	return s.stamps.appendFrame(nil, payload, s.replica.Now(), markWrite)
 }
 
 // rewrite returns a log that holds only the payload. It begins with a trace of
@@ -60,10 +66,11 @@ func (s *stamper) rewrite(old log, payload []byte, now engine.Time) log {
 			kept = slices.Delete(kept, 0, 1)
 		}
 	})
-	l := make(log, 0, len(kept)*emptyFrameBytes+len(payload)+24)
+	l := make(log, 0, len(kept)*emptyFrameBytes+binary.MaxVarintLen32+len(payload)+stampBytes)
 	for _, trace := range kept {
-		l = append(append(l, 0), trace...)
-		l[len(l)-1] = markTrace
+		l = append(l, 0) // the length of no payload
+		l = append(l, trace[:stampBytes-1]...)
+		l = append(l, markTrace)
 	}
 	return s.appendFrame(l, payload, now, markWrite)
 }

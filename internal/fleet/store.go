@@ -17,7 +17,6 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/engine"
-	"github.com/sluice/sluice/engine/admin"
 	"github.com/sluice/sluice/engine/persist"
 	"github.com/sluice/sluice/internal/latency"
 )
@@ -26,7 +25,7 @@ const (
 	pollEvery = 200 * time.Millisecond
 	// rulesReachAll is the time within which every working node has an edit.
 	rulesReachAll = time.Second
-	vetEvery      = time.Second
+	checkEvery    = time.Second
 
 	defaultMaxKeys   = 10_000_000
 	defaultMaxMemory = 256 << 20
@@ -64,7 +63,8 @@ type Store struct {
 	// rulesMu guards the rules' log, and is taken before mu.
 	rulesMu sync.Mutex
 	rules   log
-	basis   []byte
+	// basis is the version of the rules that the next Apply was worked out from.
+	basis []byte
 	// oldRules is set while they are in format 1. upgrading is taken before rulesMu.
 	oldRules  atomic.Bool
 	upgrading sync.Mutex
@@ -74,15 +74,16 @@ type Store struct {
 	queue  []*task
 	cells  map[persist.Cell]*cached
 	layout *layout
-	// generation counts changes of the rules, and round the attempts to send.
+	// generation counts changes of the rules, and round the attempts to send. The last was at roundAt.
 	generation, round int
 	roundAt           time.Time
 	// rulesReadAt is a time at which the store had no later rules than this node.
 	rulesReadAt time.Time
 	cacheUse    cacheUse
-	ids         []persist.Cell
-	scratch     []byte
 	takeBacks   []*takeBack
+	// planned and scratch are buffers, which any holder of mu may overwrite.
+	planned []persist.Cell
+	scratch []byte
 
 	// owed counts the admissions in takeBacks.
 	owed       atomic.Int64
@@ -90,16 +91,16 @@ type Store struct {
 	spareTakes sync.Pool
 	inbox      inbox
 	surveys    surveys
-	// trouble is set while the store does not answer.
-	trouble atomic.Pointer[error]
-	// chargesFail is what review last logged.
+	outageErr  atomic.Pointer[error]
+	// chargesFail is what recheck last logged.
 	chargesFail bool
 	roundTimes  latency.Ring
 
-	open            context.Context
-	stop            func()
-	closing         atomic.Bool
-	chores, workers sync.WaitGroup
+	// open is cancelled by stop, once Close has taken back what it can.
+	open               context.Context
+	stop               func()
+	closing            atomic.Bool
+	surveyors, workers sync.WaitGroup
 }
 
 // Open connects to the store at a redis:// or rediss:// URL.
@@ -128,7 +129,7 @@ func Open(ctx context.Context, address string, opts Options) (*Store, error) {
 	s.basis = slices.Clone(s.rules.version())
 	s.open, s.stop = context.WithCancel(context.Background())
 	s.workers.Go(func() { s.every(pollEvery, s.poll) })
-	s.workers.Go(func() { s.every(vetEvery, s.review) })
+	s.workers.Go(func() { s.every(checkEvery, s.recheck) })
 	s.workers.Go(func() { s.every(sweepEvery, func() { s.sweep(s.open) }) })
 	for range senders {
 		s.workers.Go(s.sendRounds)
@@ -137,19 +138,19 @@ func Open(ctx context.Context, address string, opts Options) (*Store, error) {
 }
 
 func (s *Store) start(ctx context.Context) error {
-	if err := s.vet(ctx); err != nil {
+	if err := s.checkMasters(ctx); err != nil {
 		return err
 	}
 	if err := s.unsafeSetting(); err != nil {
 		return err
 	}
-	if err := s.follow(ctx, looks); err != nil {
+	if err := s.follow(ctx, asReader); err != nil {
 		return err
 	}
 	if err := s.awaitRules(ctx); err != nil || s.opts.ReadOnly {
 		return err
 	}
-	return s.followClock(ctx, s.presence())
+	return s.followClock(ctx, s.role())
 }
 
 // IsCluster reports whether keys are spread over hash slots.
@@ -165,119 +166,6 @@ func (s *Store) Rules() engine.Host { return s.replica.Host }
 func (s *Store) Memory() (used, most int64) {
 	used, _ = s.replica.Memory()
 	return used, 0
-}
-
-func (s *Store) saw(t engine.Time) {
-	if s.opts.Clock == nil {
-		s.clock.saw(t)
-	}
-}
-
-// follow reads the store's clock and rules.
-func (s *Store) follow(ctx context.Context, p presence) error {
-	if err := s.followClock(ctx, p); err != nil {
-		return err
-	}
-	s.rulesMu.Lock()
-	defer s.rulesMu.Unlock()
-	s.currentLayout()
-	asked := time.Now()
-	if err := s.followRules(toRead); err != nil {
-		return err
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.rulesReadAt = asked
-	return nil
-}
-
-func (s *Store) every(period time.Duration, chore func()) {
-	tick := time.NewTicker(period)
-	defer tick.Stop()
-	for {
-		select {
-		case <-s.open.Done():
-			return
-		case <-tick.C:
-			chore()
-		}
-	}
-}
-
-// poll keeps the node in step. While it fails, calls fail at once: the node
-// could not know of an edit, and after a failover the settings may differ.
-func (s *Store) poll() {
-	failing := s.trouble.Load() != nil
-	var err error
-	if failing {
-		err = s.vet(s.open)
-	}
-	if err == nil {
-		err = s.follow(s.open, s.presence())
-	}
-	if err != nil {
-		s.noteTrouble(err)
-	} else if failing {
-		s.trouble.Store(nil)
-		s.log.Info("the store works again")
-	}
-	s.inbox.signal() // for calls that wait for the rules, and charges to take back
-}
-
-// review runs apart from poll, so that a server that hangs does not hold up edits.
-func (s *Store) review() {
-	if s.trouble.Load() != nil {
-		return
-	}
-	if err := s.vet(s.open); err != nil {
-		s.noteTrouble(err)
-		return
-	}
-	problem := s.chargeProblem()
-	if problem != nil && !s.chargesFail {
-		s.log.Error("the store takes no charges", "error", problem)
-	} else if problem == nil && s.chargesFail {
-		s.log.Info("the store takes charges again")
-	}
-	s.chargesFail = problem != nil
-
-	s.rulesMu.Lock()
-	defer s.rulesMu.Unlock()
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.forgetPast()
-}
-
-func (s *Store) noteTrouble(err error) {
-	if s.open.Err() != nil {
-		return
-	}
-	if earlier := s.trouble.Swap(&err); earlier == nil {
-		s.log.Error("the store is failing", "error", err)
-	}
-}
-
-func (s *Store) timeRound(d time.Duration) {
-	s.roundTimes.Add(d)
-	if s.opts.OnSync != nil {
-		s.opts.OnSync(d)
-	}
-}
-
-// Health describes the store. Its sync time is that of a round trip.
-func (s *Store) Health() admin.StoreHealth {
-	h := admin.StoreHealth{Location: s.location, SyncEvery: engine.Duration(s.opts.Sync)}
-	for _, m := range *s.vetted.Load() {
-		h.Bytes += m.number("used_memory")
-	}
-	h.SyncP99Micros = s.roundTimes.P99().Microseconds()
-	if trouble := s.trouble.Load(); trouble != nil {
-		h.Error = (*trouble).Error()
-	} else if problem := s.chargeProblem(); problem != nil {
-		h.Error = problem.Error()
-		h.Partial = true
-	}
-	return h
 }
 
 // Backup is left to the store.
@@ -296,10 +184,10 @@ func (s *Store) Close() error {
 	s.awaitTakeBacks()
 	s.sweepBeforeExit()
 	s.stop()
-	s.chores.Wait()
+	s.surveyors.Wait()
 	s.inbox.close()
 	s.workers.Wait()
-	s.leaveClock()
+	s.noteExit()
 	s.close()
 	return nil
 }

@@ -18,7 +18,7 @@ type swap struct {
 
 	outcome outcome
 	// newer goes with outdated, and err with every outcome after it.
-	newer []news
+	newer []newerLog
 	err   error
 }
 
@@ -60,14 +60,14 @@ const (
 	unknown
 )
 
-// news is what a swap that found a newer version tells about one log.
-type news struct {
+// newerLog is what a swap that found a newer version tells about one log.
+type newerLog struct {
 	whole bool
 	log   log
 }
 
 // changesState is false for a tail that only begins or ends reservations.
-func (n news) changesState() bool {
+func (n newerLog) changesState() bool {
 	payloads, _, _ := n.log.frames() // a damaged one is reported when it is loaded
 	return n.whole || len(payloads) > 0
 }
@@ -114,7 +114,7 @@ func (s *swap) read(result valkey.ValkeyMessage, waitErr error) {
 	default:
 		s.end(outdated, nil)
 		for _, text := range texts {
-			s.newer = append(s.newer, news{whole: text[0] == '=', log: log(text[1:])})
+			s.newer = append(s.newer, newerLog{whole: text[0] == '=', log: log(text[1:])})
 		}
 	}
 }

@@ -39,16 +39,16 @@ func (s *Store) sweepBeforeExit() {
 
 // sweepWhile passes over a master that has been swept within the pause.
 func (s *Store) sweepWhile(ctx context.Context, pause time.Duration, goOn func() bool) {
-	if s.opts.ReadOnly || s.oldRules.Load() || s.trouble.Load() != nil {
+	if s.opts.ReadOnly || s.oldRules.Load() || s.outage() != nil {
 		return
 	}
-	inParallel(*s.vetted.Load(), func(m *master) {
+	inParallel(*s.checked.Load(), func(m *master) {
 		if s.refusal(m) != nil {
 			return
 		}
 		scan := sharedScan{Store: s, master: m, key: s.keyAbout(m, "sweep")}
 		var err error
-		scan.record, err = readLog(ctx, s.client(), scan.key)
+		scan.record, err = getValue(ctx, s.client(), scan.key)
 		if err == nil && (pause == 0 || scan.idleFor() >= pause) {
 			scan.sweep(ctx, goOn)
 		}
@@ -65,14 +65,11 @@ type sharedScan struct {
 }
 
 func (s *sharedScan) idleFor() time.Duration {
-	_, written, _ := s.record.frames()
-	return time.Duration(s.replica.Now().Sub(written)).Abs()
+	return time.Duration(s.replica.Now().Sub(s.record.writtenAt())).Abs()
 }
 
-func (s *sharedScan) cursor() (cursor uint64) {
-	if payloads, _, _ := s.record.frames(); len(payloads) > 0 { // no record is a new scan
-		cursor, _ = strconv.ParseUint(string(payloads[0]), 10, 64)
-	}
+func (s *sharedScan) cursor() uint64 {
+	cursor, _ := strconv.ParseUint(string(s.record.lastPayload()), 10, 64) // no record is a new scan
 	return cursor
 }
 
@@ -87,7 +84,7 @@ func (s *sharedScan) sweep(ctx context.Context, goOn func() bool) {
 			return
 		}
 		if mine {
-			deleted := s.deleteSpent(ctx, s.master, page.Elements)
+			deleted := s.deleteExpired(ctx, s.master, page.Elements)
 			if deleted == 0 || deleted*worthSweeping < len(page.Elements) {
 				return
 			}
@@ -106,7 +103,7 @@ func (s *sharedScan) advance(cursor uint64) (mine bool, err error) {
 	if cursor == s.cursor() { // a store that fits on one page
 		return true, nil
 	}
-	w := write{action: doSet, frame: s.stamps.appendFrame(nil, strconv.AppendUint(nil, cursor, 10), s.replica.Now(), markWrite)}
+	w := write{action: doSet, frame: s.frame(strconv.AppendUint(nil, cursor, 10))}
 	move := swapOne(s.key, s.record, w)
 	s.send(move)
 	s.record = w.frame

@@ -23,12 +23,12 @@ const (
 	// The pause after a failed attempt doubles. None is made while the store is known to refuse it.
 	maxTakeBackAttempts = 12
 	firstTakeBackPause  = 5 * time.Millisecond
-	// closePatience is how long a process that is about to exit goes on trying.
-	closePatience = 3 * time.Second
+	// takeBackBeforeExit is how long a process that is about to exit goes on trying.
+	takeBackBeforeExit = 3 * time.Second
 )
 
-// witness is a cell that a swap of unknown outcome writes.
-type witness struct {
+// uncertainWrite is a cell that a swap of unknown outcome writes.
+type uncertainWrite struct {
 	cell   persist.Cell
 	before []byte
 	// written is nil if the swap deletes the key.
@@ -40,9 +40,9 @@ type takeBack struct {
 	task
 	admissions []*engine.Admission
 	// charge is empty if the charges are known to be stored.
-	charge []witness
+	charge []uncertainWrite
 	// attempt is set after an attempt to give them back whose outcome is unknown.
-	attempt []witness
+	attempt []uncertainWrite
 
 	hashSlot         uint16
 	deadline, due    time.Time
@@ -60,21 +60,21 @@ func (b *takeBack) Done() {
 	b.failures++
 }
 
-// doubt is for a group whose callers get an error, although the store may keep its writes.
-func (s *Store) doubt(g *group) {
-	var witnesses []witness
+// takeBackUncertain is for a group whose callers get an error, although the store may keep its writes.
+func (s *Store) takeBackUncertain(g *group) {
+	var writes []uncertainWrite
 	for i, c := range g.swap.changes {
 		if c.action != doNothing {
-			witnesses = append(witnesses, witness{g.cells[i].Cell, bytes.Clone(c.known.version()), bytes.Clone(c.frame.version())})
+			writes = append(writes, uncertainWrite{g.cells[i].Cell, bytes.Clone(c.known.version()), bytes.Clone(c.frame.version())})
 		}
 	}
-	if len(witnesses) == 0 {
+	if len(writes) == 0 {
 		return
 	}
-	b := &takeBack{charge: witnesses}
+	b := &takeBack{charge: writes}
 	for _, t := range g.tasks {
 		if earlier, is := t.done.(*takeBack); is && t.ran && earlier.gaveBack {
-			earlier.attempt = witnesses
+			earlier.attempt = writes
 		} else if t.ran && t.admission != nil {
 			b.tag = t.tag
 			b.admissions = append(b.admissions, t.admission)
@@ -134,8 +134,8 @@ func (s *Store) queueTakeBacks() {
 }
 
 func (s *Store) takesChanges(hashSlot uint16) bool {
-	m := s.vetted.Load().ownerOf(hashSlot)
-	return s.trouble.Load() == nil && m != nil && s.refusal(m) == nil
+	m := s.checked.Load().ownerOf(hashSlot)
+	return s.outage() == nil && m != nil && s.refusal(m) == nil
 }
 
 func (s *Store) needTakeBack(b *takeBack) error {
@@ -170,24 +170,16 @@ func (s *Store) runTakeBack(b *takeBack) {
 	}
 }
 
-func (b *takeBack) wasWritten(w witness) bool {
+func (b *takeBack) wasWritten(w uncertainWrite) bool {
 	c := b.cell(w.cell)
 	return c != nil && len(w.written) > 0 && c.log.has(w.written)
 }
 
-func (b *takeBack) areUnchanged(witnesses []witness) bool {
-	return !slices.ContainsFunc(witnesses, func(w witness) bool {
+func (b *takeBack) areUnchanged(writes []uncertainWrite) bool {
+	return !slices.ContainsFunc(writes, func(w uncertainWrite) bool {
 		c := b.cell(w.cell)
 		return c == nil || !bytes.Equal(c.log.version(), w.before)
 	})
-}
-
-// cell returns nil for one that the task does not need.
-func (t *task) cell(id persist.Cell) *cached {
-	if i := slices.IndexFunc(t.cells, func(c *cached) bool { return c.Cell == id }); i >= 0 {
-		return t.cells[i]
-	}
-	return nil
 }
 
 // awaitTakeBacks is for a process that is about to exit, and so cannot wait for
@@ -196,7 +188,7 @@ func (t *task) cell(id persist.Cell) *cached {
 func (s *Store) awaitTakeBacks() {
 	s.sendsWhileBehind.Store(true)
 	defer s.sendsWhileBehind.Store(false)
-	for deadline := time.Now().Add(closePatience); s.owed.Load() > 0 && time.Now().Before(deadline); {
+	for deadline := time.Now().Add(takeBackBeforeExit); s.owed.Load() > 0 && time.Now().Before(deadline); {
 		s.inbox.signal()
 		time.Sleep(firstTakeBackPause)
 	}

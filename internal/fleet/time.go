@@ -12,7 +12,7 @@ import (
 )
 
 // A server has only a wall clock, so it takes a node's monotonic one to notice
-// that it has been set. Nodes leave their reckoning in the store. From that, one
+// that it has been set. Nodes leave their own time in the store. From that, one
 // that has just started or was suspended can tell whether another knows better.
 
 var (
@@ -21,45 +21,45 @@ var (
 	timeScript = valkey.NewLuaScript(timeSource)
 )
 
-// presence says what a node's reckoning is worth to the others.
-type presence string
+// role says whether a node notes its time in the store, and whether it will keep that note fresh.
+type role string
 
 const (
-	looks  presence = "looks"
-	visits presence = "visits"
-	stays  presence = "stays"
-	leaves presence = "leaves"
+	asReader  role = "reader"
+	asCommand role = "command"
+	asRunning role = "running"
+	asExiting role = "exiting"
 )
 
 const (
-	// unwatchedAfter is the age at which a running node would have renewed its word.
-	unwatchedAfter = 2 * engine.Second
+	// noteOverdueAfter is the age at which a running node would have renewed its note.
+	noteOverdueAfter = 2 * engine.Second
 	// driftAllowed is how far two nodes that both keep time may differ.
 	driftAllowed = 100 * engine.Millisecond
 )
 
-func (s *Store) presence() presence {
+func (s *Store) role() role {
 	switch {
 	case s.opts.ReadOnly || s.unsafeSetting() != nil:
-		return looks
+		return asReader
 	case s.opts.Stays:
-		return stays
+		return asRunning
 	}
-	return visits
+	return asCommand
 }
 
 // followClock brings this node's time in line with the store's, or the store's with this node's.
-func (s *Store) followClock(ctx context.Context, p presence) error {
+func (s *Store) followClock(ctx context.Context, p role) error {
 	r, err := s.readClock(ctx, p, false)
 	if err != nil {
 		return err
 	}
 	latest := s.clock.latest()
-	if latest == 0 || r.vouched.Sub(latest) > driftAllowed {
+	if latest == 0 || r.noted.Sub(latest) > driftAllowed {
 		return s.learnTime(ctx, r)
 	}
 	jump := r.now.Sub(latest)
-	if jump > jumpSize && p != looks {
+	if jump > jumpSize && p != asReader {
 		s.log.Warn("the store's clock was set forward, which counts for nothing", "by", jump.String(), "store", s.location)
 		r, err = s.readClock(ctx, p, true)
 		if err != nil {
@@ -75,12 +75,12 @@ func (s *Store) followClock(ctx context.Context, p presence) error {
 }
 
 // learnTime is for a node that has just started, or whose own clock has stood still.
-// If a running node's word is overdue, that node has died or the store's clock
+// If a running node's note is overdue, that node has died or the store's clock
 // has just been set forward. It gets the time to put that right.
 func (s *Store) learnTime(ctx context.Context, r reading) (err error) {
-	for patience := rulesReachAll; r.watched && r.now.Sub(r.vouched) > unwatchedAfter && patience > 0; patience -= pollEvery {
+	for left := rulesReachAll; r.notedByRunning && r.now.Sub(r.noted) > noteOverdueAfter && left > 0; left -= pollEvery {
 		time.Sleep(pollEvery)
-		r, err = s.readClock(ctx, looks, false)
+		r, err = s.readClock(ctx, asReader, false)
 		if err != nil {
 			return err
 		}
@@ -89,18 +89,18 @@ func (s *Store) learnTime(ctx context.Context, r reading) (err error) {
 	return nil
 }
 
-// leaveClock spares the next command from waiting for this node. Failing that, it waits once.
-func (s *Store) leaveClock() {
-	p := s.presence()
-	if p == stays {
-		p = leaves
+// noteExit spares the next command from waiting for this node. Failing that, it waits once.
+func (s *Store) noteExit() {
+	p := s.role()
+	if p == asRunning {
+		p = asExiting
 	}
-	if s.trouble.Load() == nil && (p == leaves || s.clock.hasJumped()) {
+	if s.outage() == nil && (p == asExiting || s.clock.hasJumped()) {
 		_, _ = s.readClock(context.Background(), p, false)
 	}
 }
 
-func (s *Store) readClock(ctx context.Context, p presence, setForward bool) (reading, error) {
+func (s *Store) readClock(ctx context.Context, p role, setForward bool) (reading, error) {
 	ctx, cancel := context.WithTimeout(ctx, roundTrip)
 	defer cancel()
 	askedAt := time.Now()
@@ -114,4 +114,10 @@ func (s *Store) readClock(ctx context.Context, p presence, setForward bool) (rea
 		return reading{}, s.unavailable(err)
 	}
 	return reading{engine.Time(micros[0] * 1000), engine.Duration(micros[1] * 1000), engine.Time(micros[2] * 1000), micros[3] == 1, askedAt}, nil
+}
+
+func (s *Store) saw(t engine.Time) {
+	if s.opts.Clock == nil {
+		s.clock.saw(t)
+	}
 }

@@ -3,14 +3,14 @@ package fleet
 // cacheUse is how large the cache is. It belongs to Store.mu.
 type cacheUse struct {
 	bytes int64
-	// sweepAt is the number of cells at which those that have expired are dropped.
-	sweepAt int
+	// dropExpiredAt is the number of cells at which those that have expired are dropped.
+	dropExpiredAt int
 	// evictedThrough is the last round whose cells were dropped to make room.
 	evictedThrough int
 }
 
-// weigh updates a cell's share of the cache, which is an estimate from above.
-func (s *Store) weigh(c *cached) {
+// updateSize updates a cell's share of the cache, which is an estimate from above.
+func (s *Store) updateSize(c *cached) {
 	const (
 		perCell = 600
 		// The key is also held by the replica.
@@ -27,9 +27,9 @@ func (s *Store) weigh(c *cached) {
 // doubled. At a bound it drops those used longest ago: they can be read again.
 func (s *Store) trim() {
 	use := &s.cacheUse
-	if len(s.cells) >= use.sweepAt {
+	if len(s.cells) >= use.dropExpiredAt {
 		s.dropCells(func(c *cached) bool { return len(c.log) == 0 || s.roundAt.After(c.expires) })
-		use.sweepAt = 2*len(s.cells) + 10_000
+		use.dropExpiredAt = 2*len(s.cells) + 10_000
 	}
 	if !s.cacheExceeds(1) {
 		return

@@ -57,8 +57,8 @@ func (s *Store) upgrade() error {
 	defer s.upgrading.Unlock()
 	for s.oldRules.Load() {
 		// Calls wait for each other here, so each must not wait for a silent store too.
-		if trouble := s.trouble.Load(); trouble != nil {
-			return *trouble
+		if err := s.outage(); err != nil {
+			return err
 		}
 		if err := s.upgradeStep(); err != nil {
 			return err
@@ -86,7 +86,7 @@ func (s *Store) upgradeStep() error {
 	if !s.oldRules.Load() || stopped != s.oldNodesAreTold() {
 		return nil
 	}
-	w := write{action: doAppend, frame: s.stamps.appendFrame(nil, format1.Note(formatNote, format), s.replica.Now(), markWrite)}
+	w := write{action: doAppend, frame: s.frame(format1.Note(formatNote, format))}
 	if stopped {
 		var err error
 		w, err = s.convertedRules()
@@ -124,8 +124,8 @@ func (s *Store) convertedRules() (write, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	// This drops what applyToOldRules has kept in memory.
-	err := s.learnRules(news{whole: true, log: s.rules})
-	return write{action: doSet, frame: s.stamps.appendFrame(nil, s.replica.RulesLog(), s.replica.Now(), markWrite)}, err
+	err := s.learnRules(newerLog{whole: true, log: s.rules})
+	return write{action: doSet, frame: s.frame(s.replica.RulesLog())}, err
 }
 
 // applyToOldRules upgrades the store for an update, which is then stale. Notes

@@ -19,20 +19,12 @@ func withGrace(lifetime engine.Duration) engine.Duration {
 	return max(lifetime, lifetime+sweepGrace) // which saturates
 }
 
-// sweptKey is a key in the store with the end of its log.
-type sweptKey struct {
-	name string
-	tail log
-	// idle is the time since its last write.
-	idle engine.Duration
-}
-
 // tailBytes is enough to tell a log that is one empty frame from any other.
 const tailBytes = emptyFrameBytes + 1
 
-// deleteSpent deletes those of a master's keys that have run out, unless they
+// deleteExpired deletes those of a master's keys that have run out, unless they
 // are written to meanwhile, and returns their number.
-func (s *Store) deleteSpent(ctx context.Context, m *master, names []string) (deleted int) {
+func (s *Store) deleteExpired(ctx context.Context, m *master, names []string) (deleted int) {
 	l, now, current := s.rulesAsOfNow()
 	if !current {
 		return 0
@@ -48,15 +40,16 @@ func (s *Store) deleteSpent(ctx context.Context, m *master, names []string) (del
 		if len(tail) < emptyFrameBytes {
 			continue
 		}
-		k := sweptKey{name, tail, now.Sub(stamp(log(tail).version()).time())}
-		if k.idle <= sweepGrace || len(tail) == emptyFrameBytes && k.idle <= takeBackWithin { // which fences off a lost swap
+		idle := now.Sub(stamp(log(tail).version()).time())
+		blocksLostSwap := len(tail) == emptyFrameBytes && idle <= takeBackWithin
+		if idle <= sweepGrace || blocksLostSwap {
 			continue
 		}
-		spent, look := s.isSpent(l, k, longestID)
-		if spent {
-			deletions = append(deletions, swapOne(name, k.tail, write{action: doDelete}))
-		} else if look != nil {
-			inspections = append(inspections, look)
+		expired, toInspect := s.hasExpired(l, name, idle, longestID)
+		if expired {
+			deletions = append(deletions, swapOne(name, tail, write{action: doDelete}))
+		} else if toInspect != nil {
+			inspections = append(inspections, toInspect)
 		}
 	}
 	s.send(deletions...)
@@ -77,32 +70,35 @@ func (s *Store) rulesAsOfNow() (_ *layout, now engine.Time, current bool) {
 	return s.layout, now, len(s.layout.meters) > 0 && time.Since(s.rulesReadAt) <= rulesReachAll
 }
 
-// isSpent goes by a key's name and age. Where those do not tell, it returns an inspection.
-func (s *Store) isSpent(l *layout, k sweptKey, longestID engine.Duration) (spent bool, _ *inspection) {
-	family, rest, _ := strings.Cut(strings.TrimPrefix(k.name, s.prefix), ":")
+// hasExpired goes by a key's name and the time since its last write. Where those do not tell, it returns an inspection.
+func (s *Store) hasExpired(l *layout, name string, idle, longestID engine.Duration) (expired bool, _ *inspection) {
+	family, rest, _ := strings.Cut(strings.TrimPrefix(name, s.prefix), ":")
 	switch family {
 	case "fence":
-		return k.idle > withGrace(engine.IDLifetime), nil
+		return idle > withGrace(engine.IDLifetime), nil
 	case "home":
-		return k.idle > withGrace(longestID), nil
+		return idle > withGrace(longestID), nil
 	case "id":
-		if k.idle > withGrace(longestID) || k.idle <= withGrace(engine.IDLifetime) {
-			return k.idle > withGrace(longestID), nil
+		if idle > withGrace(longestID) {
+			return true, nil
+		}
+		if idle <= withGrace(engine.IDLifetime) {
+			return false, nil
 		}
 		hash, id, _ := strings.Cut(rest, "}")
 		return false, &inspection{task: task{tag: tag(hash + "}")}, cell: persist.Cell{Key: id}}
 	case "use":
-		cell, hasMeter := l.usageCell(k.name)
+		cell, hasMeter := l.usageCell(name)
 		if !hasMeter { // a meter is dropped, or placed anew, only once none of its use is left
 			return true, nil
 		}
 		lifetime, _ := s.replica.Lifetime(cell)
-		spent = k.idle > withGrace(lifetime)
-		if spent && l.meters[cell.Meter].DependsOnUse() {
+		expired = idle > withGrace(lifetime)
+		if expired && l.meters[cell.Meter].DependsOnUse() {
 			return false, &inspection{cell: cell}
 		}
 	}
-	return spent, nil
+	return expired, nil
 }
 
 // inspection loads a cell, and deletes it if it has run out.
@@ -114,32 +110,31 @@ type inspection struct {
 
 func (s *Store) inspect(ctx context.Context, all []*inspection) (deleted int) {
 	tasks := make([]*task, len(all))
-	for i, look := range all {
-		look.ctx = ctx
-		look.maintains = true
-		look.needs = func(t *task) error {
-			if look.cell.Meter > 0 && s.layout.meters[look.cell.Meter] == nil {
+	for i, each := range all {
+		each.ctx = ctx
+		each.maintains = true
+		each.needs = func(t *task) error {
+			if each.cell.Meter > 0 && s.layout.meters[each.cell.Meter] == nil {
 				return nil
 			}
-			return s.need(t, look.cell)
+			return s.need(t, each.cell)
 		}
-		look.run = func(t *task) { look.deletes = s.dropIfSpent(t.cells[0]) }
-		tasks[i] = &look.task
+		each.run = func(t *task) { each.deletes = s.dropIfExpired(t.cells[0]) }
+		tasks[i] = &each.task
 	}
-	s.do(tasks...)
-	for _, look := range all {
-		if look.stored && look.deletes {
+	_ = s.do(tasks...) // the next sweep makes up for a failure
+	for _, each := range all {
+		if each.stored && each.deletes {
 			deleted++
 		}
 	}
 	return deleted
 }
 
-func (s *Store) dropIfSpent(c *cached) bool {
+func (s *Store) dropIfExpired(c *cached) bool {
 	lifetime, live := s.replica.Lifetime(c.Cell)
-	_, written, _ := c.log.frames() // it was checked when loaded
 	// A receipt counts as live for as long as it is loaded.
-	inUse := live && c.Meter > 0 || s.replica.Now().Sub(written) <= withGrace(lifetime)
+	inUse := live && c.Meter > 0 || s.replica.Now().Sub(c.log.writtenAt()) <= withGrace(lifetime)
 	if inUse || c.changed || len(c.log) == 0 {
 		return false
 	}

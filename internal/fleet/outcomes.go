@@ -5,9 +5,9 @@ import (
 	"time"
 )
 
-// settleRound takes in the store's answers. Postponed groups keep their cells
+// finishRound takes in the store's answers. Postponed groups keep their cells
 // for a pause first, so that later calls neither overtake them nor spin.
-func (s *Store) settleRound(groups []*group) {
+func (s *Store) finishRound(groups []*group) {
 	var moving []*group
 	answered := groups[:0]
 	for _, g := range groups {
@@ -17,23 +17,23 @@ func (s *Store) settleRound(groups []*group) {
 			answered = append(answered, g)
 		}
 	}
-	s.settleGroups(answered)
+	s.finishGroups(answered)
 	if len(moving) > 0 {
 		s.workers.Go(func() {
 			time.Sleep(movePause)
-			s.settleGroups(moving)
+			s.finishGroups(moving)
 			s.inbox.signal()
 		})
 	}
 }
 
-func (s *Store) settleGroups(groups []*group) {
+func (s *Store) finishGroups(groups []*group) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	var again []*task
 	for _, g := range groups {
-		err := s.unavailable(s.settleCells(g))
-		again = g.settleTasks(err, again)
+		err := s.unavailable(s.updateCells(g))
+		again = g.finishTasks(err, again)
 		g.recycle()
 	}
 	if len(again) > 0 {
@@ -45,11 +45,11 @@ func (s *Store) settleGroups(groups []*group) {
 	}
 }
 
-// settleCells brings the cache in line with a swap's outcome, and returns the group's error.
-func (s *Store) settleCells(g *group) error {
+// updateCells brings the cache in line with a swap's outcome, and returns the group's error.
+func (s *Store) updateCells(g *group) error {
 	err := g.swap.err
 	if g.swap.outcome == unconfirmed || g.swap.outcome == unknown {
-		s.doubt(g)
+		s.takeBackUncertain(g)
 	}
 	for i, c := range g.cells {
 		switch g.swap.outcome {
@@ -67,15 +67,15 @@ func (s *Store) settleCells(g *group) error {
 		c.group = nil
 		c.changed, c.rewrite, c.touched = false, false, false
 		c.added = nil
-		s.weigh(c)
+		s.updateSize(c)
 	}
 	return err
 }
 
-// settleTasks finishes a group's tasks, and appends those that must be repeated.
-func (g *group) settleTasks(err error, again []*task) []*task {
+// finishTasks finishes a group's tasks, and appends those that must be repeated.
+func (g *group) finishTasks(err error, again []*task) []*task {
 	// Reservations are writes too, but counting them would keep them going for ever.
-	beaten := slices.ContainsFunc(g.swap.newer, news.changesState)
+	beaten := slices.ContainsFunc(g.swap.newer, newerLog.changesState)
 	for _, t := range g.tasks {
 		switch {
 		case g.swap.outcome == postponed && t.pauses < maxMovePauses:

@@ -13,8 +13,8 @@ import (
 // server delays a write for up to two seconds while a sync is running.
 const everysecLoses = 2 * time.Second
 
-// verdict is what a vet found out about a master.
-type verdict struct {
+// condition is what a check found out about a master.
+type condition struct {
 	// waitFor is the number of replicas that must confirm a change.
 	waitFor int
 	// catchUpTo is the offset that replicas must reach after a WAIT has failed.
@@ -26,17 +26,17 @@ type verdict struct {
 	// lostReplica is set, also with --sync, if a replica may have been promoted.
 	lostReplica bool
 	full        bool
-	// The mishaps that it takes in are cleared only once it is in force.
+	// The swapFailures that it takes in are cleared only once it is in force.
 	sawFull, sawWaitFail bool
 }
 
-// vet finds the masters and judges each. It passes over a server of a cluster
+// checkMasters finds the masters and the condition of each. It passes over a server of a cluster
 // that is down: calls that need it fail by themselves.
-func (c *conn) vet(ctx context.Context) error {
-	c.vetting.Lock()
-	defer c.vetting.Unlock()
-	err := c.vetMasters(ctx)
-	last := *c.vetted.Load()
+func (c *conn) checkMasters(ctx context.Context) error {
+	c.checking.Lock()
+	defer c.checking.Unlock()
+	err := c.findAndCheckMasters(ctx)
+	last := *c.checked.Load()
 	if len(last) == 0 {
 		return err
 	}
@@ -48,22 +48,22 @@ func (c *conn) vet(ctx context.Context) error {
 		mayBeReplaced = err != nil
 	}
 	if mayBeReplaced && c.redial(others) {
-		return c.vetMasters(ctx)
+		return c.findAndCheckMasters(ctx)
 	}
 	return err
 }
 
-func (c *conn) vetMasters(ctx context.Context) error {
+func (c *conn) findAndCheckMasters(ctx context.Context) error {
 	found, err := c.findMasters(ctx)
 	if len(found) == 0 {
 		return err
 	}
-	earlier := *c.vetted.Load()
-	inParallel(found, func(m *master) { m.askErr = c.judge(ctx, m, earlier.at(m.address)) })
+	earlier := *c.checked.Load()
+	inParallel(found, func(m *master) { m.askErr = c.checkMaster(ctx, m, earlier.at(m.address)) })
 	if failed := found.find(func(m *master) bool { return m.askErr != nil }); failed != nil {
 		return c.unavailable(failed.askErr)
 	}
-	c.vetted.Store(&found)
+	c.checked.Store(&found)
 	for _, m := range found {
 		m.wasFull.CompareAndSwap(m.sawFull, false)
 		m.waitFailed.CompareAndSwap(m.sawWaitFail, false)
@@ -71,8 +71,8 @@ func (c *conn) vetMasters(ctx context.Context) error {
 	return nil
 }
 
-// judge sets a master's verdict. earlier is its previous description, or nil.
-func (c *conn) judge(ctx context.Context, m, earlier *master) error {
+// checkMaster sets a master's condition. earlier is its previous description, or nil.
+func (c *conn) checkMaster(ctx context.Context, m, earlier *master) error {
 	replicas, err := c.countReplicas(ctx, m)
 	if err != nil {
 		return err
@@ -86,7 +86,7 @@ func (c *conn) judge(ctx context.Context, m, earlier *master) error {
 	limit := m.number("maxmemory")
 	m.full = limit > 0 && m.number("used_memory")-m.number("mem_not_counted_for_evict") >= limit
 	if earlier != nil && earlier.info["master_replid"] == m.info["master_replid"] {
-		m.mishaps = earlier.mishaps
+		m.swapFailures = earlier.swapFailures
 		m.sawFull, m.sawWaitFail = m.wasFull.Load(), m.waitFailed.Load()
 		m.full = m.full || m.sawFull
 		m.catchUpTo = earlier.catchUpTo
@@ -149,7 +149,7 @@ func (c *conn) fullError(m *master) error {
 
 // unsafeSetting returns the first one of a master that has keys.
 func (c *conn) unsafeSetting() error {
-	if m := c.vetted.Load().find(func(m *master) bool { return m.unsafe != nil && m.hasSlots() }); m != nil {
+	if m := c.checked.Load().find(func(m *master) bool { return m.unsafe != nil && m.hasSlots() }); m != nil {
 		return m.unsafe
 	}
 	return nil
@@ -157,7 +157,7 @@ func (c *conn) unsafeSetting() error {
 
 // chargeProblem says why some charges fail although the store answers, if they do.
 func (c *conn) chargeProblem() error {
-	for _, m := range *c.vetted.Load() {
+	for _, m := range *c.checked.Load() {
 		problem := c.refusal(m)
 		if problem == nil && (m.full || m.wasFull.Load()) {
 			problem = c.fullError(m)
