@@ -9,8 +9,8 @@ import (
 )
 
 // follow reads the store's clock and rules.
-func (s *Store) follow(ctx context.Context, p role) error {
-	if err := s.followClock(ctx, p); err != nil {
+func (s *Store) follow(ctx context.Context, as role) error {
+	if err := s.followClock(ctx, as); err != nil {
 		return err
 	}
 	s.rulesMu.Lock()

@@ -84,6 +84,8 @@ func (s *Store) needRequest(t *task, req *engine.Request, charging bool) error {
 	return s.needReceipt(t, req.ID)
 }
 
+// allowOnlyRules lets a request that has no id, and to which no limit applies, be
+// answered without a round trip.
 func (s *Store) allowOnlyRules(t *task, needsNoCell bool) {
 	t.onlyRules = needsNoCell
 	if t.onlyRules { // so no swap will tell whether the store still answers

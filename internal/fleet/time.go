@@ -49,8 +49,8 @@ func (s *Store) role() role {
 }
 
 // followClock brings this node's time in line with the store's, or the store's with this node's.
-func (s *Store) followClock(ctx context.Context, p role) error {
-	r, err := s.readClock(ctx, p, false)
+func (s *Store) followClock(ctx context.Context, as role) error {
+	r, err := s.readClock(ctx, as, false)
 	if err != nil {
 		return err
 	}
@@ -59,9 +59,9 @@ func (s *Store) followClock(ctx context.Context, p role) error {
 		return s.learnTime(ctx, r)
 	}
 	jump := r.now.Sub(latest)
-	if jump > jumpSize && p != asReader {
+	if jump > jumpSize && as != asReader {
 		s.log.Warn("the store's clock was set forward, which counts for nothing", "by", jump.String(), "store", s.location)
-		r, err = s.readClock(ctx, p, true)
+		r, err = s.readClock(ctx, as, true)
 		if err != nil {
 			return err
 		}
@@ -91,21 +91,21 @@ func (s *Store) learnTime(ctx context.Context, r reading) (err error) {
 
 // noteExit spares the next command from waiting for this node. Failing that, it waits once.
 func (s *Store) noteExit() {
-	p := s.role()
-	if p == asRunning {
-		p = asExiting
+	as := s.role()
+	if as == asRunning {
+		as = asExiting
 	}
-	if s.outage() == nil && (p == asExiting || s.clock.hasJumped()) {
-		_, _ = s.readClock(context.Background(), p, false)
+	if s.outage() == nil && (as == asExiting || s.clock.hasJumped()) {
+		_, _ = s.readClock(context.Background(), as, false)
 	}
 }
 
-func (s *Store) readClock(ctx context.Context, p role, setForward bool) (reading, error) {
+func (s *Store) readClock(ctx context.Context, as role, setForward bool) (reading, error) {
 	ctx, cancel := context.WithTimeout(ctx, roundTrip)
 	defer cancel()
 	askedAt := time.Now()
 	keys := []string{s.rulesKey() + ":skew", s.rulesKey() + ":clock"}
-	args := []string{strconv.FormatInt(int64(s.clock.Now())/1000, 10), string(p), strconv.FormatBool(setForward)}
+	args := []string{strconv.FormatInt(int64(s.clock.Now())/1000, 10), string(as), strconv.FormatBool(setForward)}
 	micros, err := timeScript.Exec(ctx, s.client(), keys, args).AsIntSlice()
 	if err == nil && len(micros) != 4 {
 		err = errMalformed
