@@ -90,6 +90,9 @@ func (in *interpreter) hasTime(header fields) bool {
 func (in *interpreter) use(recording input) {
 	in.format = recording.format
 	in.numbers.semicolons = recording.separator == ';'
+	if in.format != table {
+		in.numbers.learn('.')
+	}
 	if !in.format.isLog || in.Map.Get("policy") != "" {
 		in.policyName = in.newSource("policy", "policy")
 	}

@@ -69,7 +69,7 @@ func byLine(text *bufio.Reader, split func(line string, fs *fields) error) rowRe
 			read, err := text.ReadSlice('\n')
 			number++
 			tooLong := false
-			for err == bufio.ErrBufferFull { //nolint:errorlint // bufio returns it as it is
+			for errors.Is(err, bufio.ErrBufferFull) {
 				tooLong = true
 				_, err = text.ReadSlice('\n')
 			}

@@ -47,7 +47,7 @@ func (fs fields) contents() fields { return fs[min(len(fs), 1):] }
 
 // text returns the value of a result of find.
 func (fs fields) text() string {
-	if fs == nil {
+	if len(fs) == 0 {
 		return ""
 	}
 	return fs[0].value

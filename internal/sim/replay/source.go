@@ -98,12 +98,12 @@ func (in *interpreter) client(r *row, s *source, hops string) (string, error) {
 		}
 	}
 	key, ok := in.Proxies.Logged(hops)
-	isList := strings.Contains(hops, ",")
-	switch {
-	case ok:
+	first, _, isList := strings.Cut(hops, ",")
+	if ok {
 		in.sawAddressLists = in.sawAddressLists || isList
 		return key, nil
-	case s.isAddress:
+	}
+	if _, startsAsAddress := in.Proxies.Logged(first); s.isAddress || startsAsAddress {
 		return "", fmt.Errorf("%s %.80q is not an address", s.name, hops)
 	}
 	return hops, nil
