@@ -17,8 +17,8 @@ func (f *replayFlags) judge(stderr io.Writer, r replay.Report) (verdict error) {
 	if f.proposed != "" {
 		judged = r.Against.Outcome
 		if f.newlyDenied.exceeded(r.Against.NewlyDenied, r.Calls) {
-			fmt.Fprintf(stderr, "sluice: %s newly denies %s of %s, which %s admits, more than --max-newly-denied %s\n",
-				show.Text(judged.Policies), show.Count(r.Against.NewlyDenied), show.Plural(r.Calls, "call"), show.Text(r.Policies), f.newlyDenied.text)
+			fmt.Fprintf(stderr, "sluice: going from %s to %s newly denies %s of %s, more than --max-newly-denied %s\n",
+				show.Text(r.Policies), show.Text(judged.Policies), show.Count(r.Against.NewlyDenied), show.Plural(r.Calls, "call"), f.newlyDenied.text)
 			verdict = exitDenied
 		}
 	}

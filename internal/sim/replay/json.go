@@ -19,11 +19,15 @@ type jsonScanner struct {
 	text   string
 	at     int
 	fields fields
+	// noEscapes saves looking for a backslash in each string.
+	noEscapes bool
 }
 
 // scanObject puts the fields of the object that text starts with in fs, and returns its length.
 func scanObject(text string, fs *fields) (length int, ok bool) {
 	s := jsonScanner{text: text, fields: (*fs)[:0]}
+	const usualLine = 4096 // more may be a buffer full of other objects
+	s.noEscapes = len(text) <= usualLine && !strings.Contains(text, `\`)
 	ok = s.take('{') && s.contents('}', 0)
 	*fs = s.fields
 	return s.at, ok
@@ -115,12 +119,12 @@ func (s *jsonScanner) quoted() (text string, ok bool) {
 		return "", false
 	}
 	rest := s.text[s.at+1:]
-	n := plainLength(rest)
-	if n < len(rest) && rest[n] == '"' {
+	n := strings.IndexByte(rest, '"')
+	if n >= 0 && (s.noEscapes || strings.IndexByte(rest[:n], '\\') < 0) {
 		s.at += n + 2
 		return rest[:n], true
 	}
-	n = closingQuote(rest, n)
+	n = closingQuote(rest)
 	if n < 0 {
 		return "", false
 	}
@@ -131,16 +135,6 @@ func (s *jsonScanner) quoted() (text string, ok bool) {
 	}
 	unquoted, _ := jsontext.AppendUnquote(nil, raw) // half of a surrogate pair becomes U+FFFD
 	return string(unquoted), len(unquoted) > 0
-}
-
-// plainLength counts the bytes before the first quote or backslash.
-func plainLength(text string) int {
-	for i := range len(text) {
-		if text[i] == '"' || text[i] == '\\' {
-			return i
-		}
-	}
-	return len(text)
 }
 
 func splitJSONLine(line string, fs *fields) error {

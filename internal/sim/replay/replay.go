@@ -161,7 +161,7 @@ func (r *run) readAll(ctx context.Context, next rowReader) error {
 			r.reject(bad)
 		}
 		switch {
-		case err == io.EOF:
+		case errors.Is(err, io.EOF):
 			return errors.Join(r.unsettled.passOlder(&r.sorter), r.unsettled.passOlder(&r.sorter))
 		case endsReading(err):
 			return err

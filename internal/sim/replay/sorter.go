@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"container/heap"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -119,7 +120,7 @@ func (s *sorter) each(visit func(place, []byte) error) error {
 			return err
 		}
 		switch err := first.advance(); {
-		case err == io.EOF:
+		case errors.Is(err, io.EOF):
 			heap.Pop(&s.batches)
 		case err != nil:
 			return err

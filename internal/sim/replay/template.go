@@ -33,7 +33,7 @@ func verbatim(texts ...string) []template { return compile(texts, strings.Index)
 
 // escaped compiles those of a log that escapes with backslashes.
 func escaped(texts ...string) []template {
-	return compile(texts, func(text, _ string) int { return closingQuote(text, 0) })
+	return compile(texts, func(text, _ string) int { return closingQuote(text) })
 }
 
 func compile(texts []string, quotedLength func(text, then string) int) (all []template) {
@@ -105,9 +105,9 @@ func numberLength(text, _ string) (n int) {
 	return n
 }
 
-// closingQuote finds the first quote from a place on that no backslash escapes, and is -1 if there is none.
-func closingQuote(text string, from int) int {
-	for {
+// closingQuote finds the first quote that no backslash escapes, and is -1 if there is none.
+func closingQuote(text string) int {
+	for from := 0; ; {
 		n := strings.IndexByte(text[from:], '"')
 		if n < 0 {
 			return -1
