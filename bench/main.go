@@ -43,6 +43,7 @@ var rows = []row{
 	{name: "look-back", run: lookBackRow},
 	{name: "waiting", run: waitingRow},
 	{name: "start", run: startRow},
+	{name: "takeover", run: takeoverRow},
 	{name: "tui", run: tuiRow},
 	{name: "frame", run: frameRow},
 	{name: "upkeep", run: upkeepRow},

@@ -21,6 +21,8 @@ type Request struct {
 	// LimitsWait it may also wait for as long as the limits that have no room allow.
 	Wait       Duration `json:"wait_ms,omitempty"`
 	LimitsWait bool     `json:"limits_wait,omitempty"`
+	// WaitedBefore is the part of that wait which the request has spent in another limiter's line.
+	WaitedBefore Duration `json:"-"`
 	// SlotsOnly leaves out every limit without leases, for work that has paid for those before.
 	// It goes ahead of the requests that wait to begin.
 	SlotsOnly bool `json:"slots_only,omitempty"`

@@ -63,8 +63,8 @@ type answer struct {
 func (r *Request) MayWait() bool { return r.Wait > 0 || r.LimitsWait }
 
 func (e *Engine) newWaiter(req *Request) *Waiter {
-	now := e.Now()
-	return &Waiter{request: req.copied(), since: now, until: now.Add(req.Wait), turn: make(chan struct{}, 1)}
+	since := e.Now() - Time(req.WaitedBefore)
+	return &Waiter{request: req.copied(), since: since, until: since.Add(req.Wait), turn: make(chan struct{}, 1)}
 }
 
 // copied shares no memory with r, since keeping any would move every caller's Attrs to the heap.
@@ -169,7 +169,8 @@ func (e *Engine) dismiss(w *Waiter, err error) {
 func (e *Engine) conclude(w *Waiter, a answer) {
 	if a.err != nil {
 		a.decision = Decision{}
-		if w.request.ID != "" && errors.Is(a.err, ErrWaitStopped) {
+		isExpectedBack := w.request.ID != "" || e.waitlist.recalled.Load()
+		if isExpectedBack && errors.Is(a.err, ErrWaitStopped) {
 			e.keepPlaces(w)
 		}
 	}

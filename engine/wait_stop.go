@@ -33,6 +33,13 @@ func (e *Engine) StopWaiting() {
 	}
 }
 
+// RecallWaiters is StopWaiting for an owner that puts all requests in line again
+// itself, in order. So each keeps its room for now, with or without an id, and no place is stored.
+func (e Host) RecallWaiters() {
+	e.waitlist.recalled.Store(true)
+	e.StopWaiting()
+}
+
 // keepPlaces gives a stopped waiter's places to an absent one.
 func (e *Engine) keepPlaces(w *Waiter) {
 	e.withPlaces(w, func(c *call) {
@@ -82,7 +89,7 @@ func (e *Engine) encodePlaces() (buf []byte) {
 	places := map[*Waiter][]byte{}
 	e.eachLine(func(l *line, _ Time) {
 		for _, p := range l.places {
-			if w := p.waiter; w.request.ID != "" {
+			if w := p.waiter; w.request.ID != "" && !e.waitlist.recalled.Load() {
 				encoded, start := codec.Begin(places[w], 4)
 				encoded = codec.Int(encoded, 1, l.name.meter.id)
 				encoded = codec.String(encoded, 2, l.name.key)

@@ -15,6 +15,8 @@ type waitlist struct {
 	arrivals, lines atomic.Int64
 	// restored is set if the store has places of absent waiters.
 	stopped, restored atomic.Bool
+	// recalled is set by RecallWaiters.
+	recalled atomic.Bool
 
 	// mu is taken after any other lock.
 	mu      sync.Mutex

@@ -36,7 +36,7 @@ for target in "$@"; do
 	cp -R README.md LICENSE CHANGELOG.md docs packaging/prometheus-alerts.yml "$stage/completions" "$dir"
 
 	if [ "$os" = linux ]; then
-		cp packaging/sluice.service "$dir"
+		cp packaging/sluice.service packaging/sluice.socket "$dir"
 		ARCH=$arch STAGE=$dir go run "$nfpm" package --config packaging/nfpm.yaml --packager deb --target dist/
 	fi
 	if [ "$os" = windows ]; then

@@ -18,6 +18,7 @@ contents:
   - { src: "${STAGE}/completions/sluice.zsh", dst: /usr/share/zsh/vendor-completions/_sluice, expand: true }
   - { src: "${STAGE}/completions/sluice.fish", dst: /usr/share/fish/vendor_completions.d/sluice.fish, expand: true }
   - { src: packaging/sluice.service, dst: /usr/lib/systemd/system/sluice.service }
+  - { src: packaging/sluice.socket, dst: /usr/lib/systemd/system/sluice.socket }
   - { src: packaging/prometheus-alerts.yml, dst: /usr/share/sluice/prometheus-alerts.yml }
   - { src: README.md, dst: /usr/share/doc/sluice/README.md }
   - { src: CHANGELOG.md, dst: /usr/share/doc/sluice/CHANGELOG.md }

@@ -62,6 +62,7 @@ func (m *model) header() []draw.Line {
 	} else if problem != "" {
 		banner(draw.Notice, "INVALID FILE", "The last good limits stay. "+problem)
 	}
+	takeoverBanner(p.status.Takeover, banner)
 	if trials := p.status.Trials; len(trials) > 0 {
 		text := trialText(trials[0])
 		if len(trials) > 1 {

@@ -33,6 +33,8 @@ type Status struct {
 	Listeners []Listener `json:"listeners,omitempty"`
 	// Alerts is nil unless that server has a webhook.
 	Alerts *AlertHealth `json:"alerts,omitempty"`
+	// Takeover is nil unless that server has been part of one.
+	Takeover *Takeover `json:"takeover,omitempty"`
 	// IDs is the number of remembered request ids.
 	IDs int64 `json:"ids"`
 	// Total counts decisions since the process started.

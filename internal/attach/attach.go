@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
+	"net"
 	"time"
 
 	"github.com/sluice/sluice/client"
@@ -60,6 +61,15 @@ type Options struct {
 	OnSync    func(time.Duration)
 	Listeners func() []admin.Listener
 	Alerts    node.Alerter
+
+	// Port is a server's address. On a shared store, that is how its successor finds it.
+	Port *net.TCPAddr
+	// Version is this program's, which the two servers of a takeover tell each other.
+	Version string
+	// NoTakeover, if set, is why no other server may take this one's place.
+	NoTakeover string
+	// Predecessor, if set, is the server whose place [Serve] takes.
+	Predecessor *Predecessor
 
 	// Watch is for a process that keeps running. [Hold] and [Serve] set it.
 	Watch bool

@@ -13,9 +13,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/sluice/sluice/db"
 	"github.com/sluice/sluice/engine"
-	"github.com/sluice/sluice/internal/node"
 	"github.com/sluice/sluice/internal/wire/socket"
 )
 
@@ -35,8 +33,10 @@ type holder struct {
 	ID       string `json:"id"`
 	PID      int    `json:"pid"`
 	Policies string `json:"policies"`
-	// Serving marks sluice serve, which never hands the database over.
+	// Serving marks sluice serve, which hands the database only to a server that takes over.
 	Serving bool `json:"serving"`
+	// Takeover is the version of that exchange which a server speaks, or zero if it knows none.
+	Takeover int `json:"takeover,omitempty"`
 	// Standby marks a process that does not hold the database, but would if asked.
 	Standby bool `json:"standby,omitempty"`
 }
@@ -101,47 +101,7 @@ func CheckNotServed(ctx context.Context, database string) error {
 func askUnlessServing(ctx context.Context, method, database string) error {
 	h, err := askHolder(ctx, method, database)
 	if h != nil && h.Serving {
-		return engine.Errorf(engine.ErrUnavailable, "another sluice serve, process %d, already holds %s: stop it, or name another database with --db", h.PID, database)
+		return engine.Errorf(engine.ErrUnavailable, "another sluice serve, process %d, already holds %s: replace it with --takeover, or name another database with --db", h.PID, database)
 	}
 	return err
-}
-
-// Served is the server's limiter.
-type Served struct {
-	Session
-	// Reload reads the policies file at once.
-	Reload func(context.Context) error
-	// StopWaiting answers the requests that wait for room.
-	StopWaiting func()
-	// Node is for what only alerts, metrics and Envoy ask.
-	Node *node.Node
-}
-
-// Serve is for the server. It takes the database, from a program that [Hold]s
-// it if need be, and offers the control socket until Close.
-func Serve(ctx context.Context, o Options) (*Served, error) {
-	o.Watch = true
-	o.Adopt = true
-	o.Seed = true
-	var n *node.Node
-	err := o.retryWhileLocked(ctx, func() (err error) {
-		n, err = Embed(ctx, o)
-		if errors.Is(err, db.ErrLocked) {
-			if refusal := askUnlessServing(ctx, http.MethodDelete, o.DB); refusal != nil {
-				return refusal
-			}
-		}
-		return err
-	})
-	if err != nil {
-		return nil, err
-	}
-	if IsShared(o.DB) {
-		return &Served{n, n.Reload, n.StopWaiting, n}, nil
-	}
-	stop, err := offer(n, o, nil)
-	if err != nil {
-		return nil, errors.Join(err, n.Close())
-	}
-	return &Served{closing{n, func() error { return errors.Join(stop(), n.Close()) }}, n.Reload, n.StopWaiting, n}, nil
 }

@@ -2,7 +2,6 @@ package attach
 
 import (
 	"crypto/rand"
-	"net"
 	"net/http"
 	"os"
 
@@ -26,10 +25,9 @@ func (h holder) writeTo(w http.ResponseWriter) {
 }
 
 // offer serves a node on its database's control socket, until the returned
-// function has finished the calls in flight. Without handOver it never lets go.
+// function has finished the calls in flight.
 func offer(n *node.Node, o Options, handOver func()) (stop func() error, err error) {
 	self := describeSelf(n)
-	self.Serving = handOver == nil
 	service := httpapi.Handler(httpapi.Options{Service: n, Control: true})
 	return o.serveSocket(n, socket.Listen, func(w http.ResponseWriter, r *http.Request) {
 		if self.isNotMeant(r) {
@@ -39,7 +37,7 @@ func offer(n *node.Node, o Options, handOver func()) (stop func() error, err err
 			service.ServeHTTP(w, r)
 			return
 		}
-		if r.Method == http.MethodDelete && handOver != nil {
+		if r.Method == http.MethodDelete {
 			go handOver() // it waits for this call, among others
 		}
 		self.writeTo(w)
@@ -62,10 +60,14 @@ func offerToHold(n *node.Node, o Options, hold func()) (stop func() error, err e
 	})
 }
 
-func (o Options) serveSocket(n *node.Node, listen func(database string) (net.Listener, error), handle http.HandlerFunc) (stop func() error, err error) {
+func (o Options) serveSocket(n *node.Node, listen func(database string) (*socket.Listener, error), handle http.HandlerFunc) (stop func() error, err error) {
 	ln, err := listen(o.DB)
 	if err != nil {
-		return nil, engine.Errorf(engine.ErrUnavailable, "cannot offer the control socket of %s: %v", o.DB, err)
+		return nil, o.cannotOffer(err)
 	}
 	return front.Start(ln, handle, front.Config{OnStop: n.StopWaiting, Log: o.Log}).Stop, nil
+}
+
+func (o Options) cannotOffer(cause error) error {
+	return engine.Errorf(engine.ErrUnavailable, "cannot offer the control socket of %s: %v", o.DB, cause)
 }

@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"net"
 	"os"
 	"os/signal"
+	"sync"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -34,13 +36,14 @@ change, and on SIGHUP.`,
   sluice serve --listen :7070 --caller-token-file caller.token --tls-cert cert.pem --tls-key key.pem
   sluice serve --trusted-proxies 127.0.0.1 --auth-header agent=X-Agent
   sluice serve --git-upstream https://git.example.com --git-listen :8080
-  sluice serve --envoy-listen 127.0.0.1:8081`,
+  sluice serve --envoy-listen 127.0.0.1:8081
+  sluice serve --takeover    # with the running server's other flags`,
 		Args: noArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if a.readOnly {
 				return invalid("serve charges requests, so it cannot be --read-only: give viewers a token with --viewer-token-file")
 			}
-			config, err := flags.check(a.Getenv)
+			config, err := flags.check(cmd.Flags(), a.Getenv)
 			if err != nil {
 				return err
 			}
@@ -75,35 +78,54 @@ func (a *app) serve(ctx context.Context, config serveConfig) (err error) {
 	if a.json {
 		log = slog.New(slog.NewJSONHandler(a.Stderr, nil))
 	}
-	// A second server would most likely find its port taken too, which says less.
-	if err := attach.CheckNotServed(ctx, a.dbPath()); err != nil {
-		return err
-	}
 	s := &server{config: config, log: log}
-	// The ports come before the database, which a live view may have to give up.
-	defer s.closePorts()
-	if err := s.openPorts(); err != nil {
-		return err
+	options := attach.Options{
+		Policies: a.policies, PoliciesImplied: !a.serveChoosesPolicies(), DB: a.fullDBPath(), Sync: a.sync, MaxKeys: a.maxKeys, MaxMemory: a.maxMemory,
+		NoRecord: a.noRecord, Record: a.record, Log: log, Listeners: s.describePorts, Alerts: s.alerter(),
+		Port: config.api, Version: version(a.Version), NoTakeover: takeoverRefusal(a.Getenv, config.activated),
 	}
-	s.meters, err = metrics.New(ctx, log)
+	if config.takeover {
+		options.Predecessor, err = attach.FindPredecessor(ctx, options)
+	} else {
+		// A second server would most likely find its port taken too, which says less.
+		err = attach.CheckNotServed(ctx, a.dbPath())
+	}
 	if err != nil {
 		return err
 	}
-	s.limiter, err = attach.Serve(ctx, attach.Options{
-		Policies: a.policies, PoliciesImplied: !a.serveChoosesPolicies(), DB: a.fullDBPath(), Sync: a.sync, MaxKeys: a.maxKeys, MaxMemory: a.maxMemory,
-		NoRecord: a.noRecord, Record: a.record,
-		Log: log, OnDenial: s.meters.OnDenial, OnSync: s.meters.OnSync, Listeners: s.describePorts, Alerts: s.alerter(),
+	err = s.openAndRun(ctx, options, hangups)
+	if err != nil && options.Predecessor != nil {
+		options.Predecessor.Abandon(err)
+	}
+	return err
+}
+
+func (s *server) openAndRun(ctx context.Context, options attach.Options, hangups <-chan os.Signal) (err error) {
+	// The ports come before the database, which a live view or a server may have to give up.
+	defer s.closePorts()
+	if err := s.openPorts(options.Predecessor); err != nil {
+		return err
+	}
+	s.meters, err = metrics.New(ctx, s.log)
+	if err != nil {
+		return err
+	}
+	s.closeMeters = sync.OnceFunc(func() {
+		if err := s.meters.Close(); err != nil {
+			s.log.Warn("the last metrics were not pushed", "error", err)
+		}
 	})
+	options.OnDenial, options.OnSync = s.meters.OnDenial, s.meters.OnSync
+	options.Port = s.ports[0].listener.Addr().(*net.TCPAddr)
+	s.limiter, err = attach.Serve(ctx, options)
 	if err != nil {
 		return err
 	}
 	defer func() {
-		if err := s.meters.Close(); err != nil {
-			log.Warn("the last metrics were not pushed", "error", err)
-		}
+		s.closeMeters()
 		err = errors.Join(err, s.limiter.Close())
 		if err == nil {
-			log.Info("stopped")
+			s.log.Info("stopped")
 		}
 	}()
 	return s.run(ctx, hangups)

@@ -9,7 +9,7 @@ import (
 
 func (s *server) startEnvoy(p *port, config front.Config) *front.Server {
 	s.log.Info("answering Envoy", "envoy_address", p.listener.Addr().String())
-	services := envoy.Services(envoy.Options{Take: s.limiter.Node.TakeJoint, Health: s.limiter.Health, Tokens: s.config.credentials.Tokens, Trouble: p.trouble})
+	services := envoy.Services(envoy.Options{Take: s.limiter.TakeJoint, Health: s.limiter.Health, Tokens: s.config.credentials.Tokens, Trouble: p.trouble})
 	return front.StartGRPC(p.listener, services, config)
 }
 

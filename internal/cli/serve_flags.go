@@ -27,6 +27,7 @@ type serveFlags struct {
 	notify                            string
 	envoyListen                       string
 	listenerMemory                    string
+	takeover                          bool
 }
 
 // serveConfig is what they mean.
@@ -41,7 +42,10 @@ type serveConfig struct {
 	git      *net.TCPAddr
 	upstream *url.URL
 	// envoy is nil without a port for Envoy.
-	envoy *net.TCPAddr
+	envoy    *net.TCPAddr
+	takeover bool
+	// activated has the sockets from systemd, by port.
+	activated map[string]*net.TCPListener
 }
 
 func (c serveConfig) secure() bool { return c.credentials.TLS() != nil }
@@ -57,6 +61,7 @@ func (c serveConfig) tokenAddresses() []*net.TCPAddr {
 func (f *serveFlags) add(flags *pflag.FlagSet) {
 	flags.SortFlags = false
 	flags.StringVar(&f.listen, "listen", "127.0.0.1:7070", "serve HTTP on `ADDR`")
+	flags.BoolVar(&f.takeover, "takeover", false, "take the ports and the database from a running server, if there is one, and drop no call")
 	flags.StringVar(&f.callerFile, "caller-token-file", "", "`FILE` of tokens that may take, peek, renew and release")
 	flags.StringVar(&f.viewerFile, "viewer-token-file", "", "`FILE` of tokens that may peek and read")
 	flags.StringVar(&f.adminFile, "admin-token-file", "", "`FILE` of tokens that may do everything")
@@ -73,7 +78,12 @@ func (f *serveFlags) add(flags *pflag.FlagSet) {
 	flags.VisitAll(func(flag *pflag.Flag) { fromEnv(flags, flag.Name) })
 }
 
-func (f *serveFlags) check(getenv func(string) string) (c serveConfig, err error) {
+func (f *serveFlags) check(flags *pflag.FlagSet, getenv func(string) string) (c serveConfig, err error) {
+	c.takeover = f.takeover
+	c.activated, err = activatedPorts(flags)
+	if err != nil {
+		return c, err
+	}
 	c.api, err = listenAddress("--listen", f.listen)
 	if err != nil {
 		return c, err

@@ -30,13 +30,17 @@ type server struct {
 	ports   []*port
 	// notifier is nil without --notify.
 	notifier *notify.Notifier
+	// gitProxy is nil without a port for git.
+	gitProxy *gitproxy.Proxy
+	// metrics serves /metrics, also after closeMeters.
+	metrics     http.Handler
+	closeMeters func()
 }
 
 // port is one way in over TCP.
 type port struct {
-	// name is for metrics and the log, and flag for errors.
-	name, flag string
-	addr       *net.TCPAddr
+	name string
+	addr *net.TCPAddr
 	// filesEach is how many open files a connection can cause.
 	filesEach int
 	transfers bool
@@ -44,36 +48,31 @@ type port struct {
 	// trouble is nil for all but Envoy's.
 	trouble *envoy.Trouble
 
-	listener net.Listener
+	listener *net.TCPListener
 	limit    front.Load
 	budget   *front.Budget
 }
 
 // openPorts gives each port an equal part of the open files, so that a flood
 // on one leaves the others alone.
-func (s *server) openPorts() error {
-	s.ports = []*port{{name: "api", flag: "--listen", addr: s.config.api, filesEach: 1, start: startHTTP(s.apiHandler)}}
+func (s *server) openPorts(predecessor *attach.Predecessor) error {
+	s.ports = []*port{{name: "api", addr: s.config.api, filesEach: 1, start: startHTTP(s.apiHandler)}}
 	if s.config.git != nil {
-		s.ports = append(s.ports, &port{name: "git", flag: "--git-listen", addr: s.config.git, filesEach: 2, transfers: true, start: startHTTP(s.gitHandler)})
+		s.ports = append(s.ports, &port{name: "git", addr: s.config.git, filesEach: 2, transfers: true, start: startHTTP(s.gitHandler)})
 	}
 	if s.config.envoy != nil {
 		trouble := envoy.NewTrouble(engine.RunningClock(0), s.log)
-		s.ports = append(s.ports, &port{name: "envoy", flag: "--envoy-listen", addr: s.config.envoy, filesEach: 1, start: s.startEnvoy, trouble: trouble})
+		s.ports = append(s.ports, &port{name: "envoy", addr: s.config.envoy, filesEach: 1, start: s.startEnvoy, trouble: trouble})
 	}
 	files, err := front.FilesForListeners()
 	if err != nil {
 		return err
 	}
 	for _, p := range s.ports {
-		listener, err := net.ListenTCP("tcp", p.addr)
-		if err != nil {
-			return engine.Errorf(engine.ErrUnavailable, "%v: choose another address with %s", err, p.flag)
-		}
-		p.listener = listener
 		p.limit = front.Load{Connections: files / len(s.ports) / p.filesEach, Bytes: s.config.listenerBytes}
 		p.budget = front.NewBudget(p.limit, s.log.With("listener", p.name))
 	}
-	return nil
+	return s.listen(predecessor)
 }
 
 func (s *server) describePorts() (listeners []admin.Listener) {
@@ -106,14 +105,12 @@ func startHTTP(handler func(*port) http.Handler) func(*port, front.Config) *fron
 }
 
 func (s *server) apiHandler(*port) http.Handler {
-	return httpapi.Handler(httpapi.Options{Service: s.limiter, Tokens: s.config.credentials, Auth: s.config.auth, Metrics: s.meters, Log: s.log})
+	return httpapi.Handler(httpapi.Options{Service: s.limiter, Tokens: s.config.credentials, Auth: s.config.auth, Metrics: s.metrics, Log: s.log})
 }
 
 func (s *server) gitHandler(p *port) http.Handler {
 	s.log.Info("proxying git", "git_url", s.url(p), "upstream", s.config.upstream.Redacted())
-	return gitproxy.New(gitproxy.Options{
-		Upstream: s.config.upstream, Limiter: s.limiter, Identity: s.config.auth.Identity, MaxTransfers: p.limit.Connections, Log: s.log,
-	})
+	return s.gitProxy
 }
 
 func (s *server) url(p *port) string {
@@ -123,31 +120,55 @@ func (s *server) url(p *port) string {
 	return "http://" + p.listener.Addr().String()
 }
 
-// run serves until ctx ends or a port fails, and reloads on each hangup.
-func (s *server) run(ctx context.Context, hangups <-chan os.Signal) error {
-	status, err := s.limiter.Status(ctx)
-	if err := errors.Join(err, s.meters.Observe(s.limiter), s.meters.ObserveFullness(s.limiter.Node.Fullness), s.meters.ObserveCredentials(s.config.credentials.Problem)); err != nil {
-		return err
-	}
+// prepare does all that can fail, and all that a predecessor's last calls need.
+func (s *server) prepare() error {
+	s.metrics = s.limiter.Metrics(s.meters)
+	errs := []error{s.meters.Observe(s.limiter), s.meters.ObserveFullness(s.limiter.Fullness), s.meters.ObserveCredentials(s.config.credentials.Problem)}
 	for _, p := range s.ports {
-		if err := s.observe(p); err != nil {
-			return err
+		errs = append(errs, s.observe(p))
+		if p.transfers {
+			s.gitProxy = gitproxy.New(gitproxy.Options{
+				Upstream: s.config.upstream, Limiter: s.limiter, Identity: s.config.auth.Identity, MaxTransfers: p.limit.Connections, Log: s.log,
+			})
+			s.gitProxy.AnswerPredecessor(s.limiter.Relayed)
 		}
 	}
 	if s.notifier != nil {
-		if err := s.meters.ObserveAlerts(s.notifier.Health); err != nil {
-			return err
-		}
-		s.notifier.Start(s.limiter.Node)
-		defer s.notifier.Close()
+		errs = append(errs, s.meters.ObserveAlerts(s.notifier.Health))
+		s.notifier.AnswerPredecessor(s.limiter.Relayed)
 	}
-	var servers []*front.Server
+	return errors.Join(errs...)
+}
+
+func (s *server) startPorts() (servers []*front.Server) {
 	for _, p := range s.ports {
-		servers = append(servers, p.start(p, front.Config{
+		config := front.Config{
 			TLS: s.config.credentials.TLS(), Transfers: p.transfers, Budget: p.budget, Identity: s.config.auth.Identity,
 			OnStop: s.limiter.StopWaiting, Log: s.log,
-		}))
+		}
+		if p.transfers {
+			config.OnStop = s.gitProxy.StopWaiting // the other ports go on for longer
+		}
+		servers = append(servers, p.start(p, config))
 	}
+	return servers
+}
+
+// run serves until ctx ends, a port fails or another server has taken over, and reloads on each hangup.
+func (s *server) run(ctx context.Context, hangups <-chan os.Signal) error {
+	status, err := s.limiter.Status(ctx)
+	if err := errors.Join(err, s.prepare(), ctx.Err()); err != nil {
+		return err
+	}
+	if err := s.limiter.Begin(); err != nil {
+		return err
+	}
+	if s.notifier != nil {
+		s.notifier.Start(s.limiter)
+		defer s.notifier.Close()
+	}
+	servers := s.startPorts()
+	tellSystemd(s.log, unitReady)
 	s.log.Info("serving", "url", s.url(s.ports[0]), "db", status.Store.Location, "policies", status.Policies, "limits", len(status.Limits))
 	isRemote := func(addr *net.TCPAddr) bool { return !addr.IP.IsLoopback() }
 	if !s.config.secure() && slices.ContainsFunc(s.config.tokenAddresses(), isRemote) {
@@ -160,7 +181,7 @@ func (s *server) run(ctx context.Context, hangups <-chan os.Signal) error {
 	defer cancel()
 	reloading.Go(func() { s.reloadOn(ctx, hangups) })
 	reloading.Go(func() { s.config.credentials.Watch(ctx, s.log) })
-	return front.Run(ctx, servers, s.log)
+	return s.serveUntilReplaced(ctx, servers)
 }
 
 func (s *server) observe(p *port) error {
@@ -183,6 +204,8 @@ func (s *server) reloadOn(ctx context.Context, hangups <-chan os.Signal) {
 }
 
 func (s *server) reload(ctx context.Context) {
+	tellSystemd(s.log, unitReloading())
+	defer tellSystemd(s.log, unitReady)
 	policiesErr := s.limiter.Reload(ctx) // it logs its own failures
 	if s.config.credentials.Reload(s.log) && policiesErr == nil {
 		s.log.Info("reloaded")

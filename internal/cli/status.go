@@ -69,6 +69,9 @@ func writeStatus(w io.Writer, s admin.Status) {
 		facts.add("running", fmt.Sprintf("for %s, at %s", show.Wait(s.Uptime), s.Attached))
 		facts.add("traffic", fmt.Sprintf("%s allowed, %s denied", show.Count(s.Total.Allowed), show.Count(s.Total.Denied)))
 	}
+	if s.Takeover != nil {
+		facts.add("takeover", show.Takeover(*s.Takeover))
+	}
 	if s.Alerts != nil {
 		facts.add("alerts", show.Alerts(*s.Alerts))
 		if s.Alerts.Error != "" {

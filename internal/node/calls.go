@@ -28,6 +28,9 @@ func (n *Node) Take(ctx context.Context, req engine.Request) (d engine.Decision,
 // StopWaiting answers the requests that wait for room, and all that would from now on.
 func (n *Node) StopWaiting() { n.rules.StopWaiting() }
 
+// RecallWaiters is StopWaiting for a server that puts the requests in line again itself.
+func (n *Node) RecallWaiters() { n.rules.RecallWaiters() }
+
 // Batch takes the requests in order, and waits for the store once.
 func (n *Node) Batch(ctx context.Context, reqs []engine.Request) ([]engine.Result, error) {
 	if len(scope.Of(ctx)) > 0 {

@@ -33,12 +33,15 @@ type Notifier struct {
 	host string
 	stop func()
 
+	// looking guards lastChange, and is taken before mu.
+	looking    sync.Mutex
+	lastChange int64
+
 	mu    sync.Mutex
 	queue queue
 	// denying has the limits that have denied within calmAfter.
 	denying     map[subject]*denials
 	store, file fault
-	lastChange  int64
 	delivery    delivery
 }
 
@@ -96,6 +99,8 @@ func (n *Notifier) addKey(about subject, key namedKey) {
 
 // look finds the alerts that no call causes.
 func (n *Notifier) look(limiter Limiter) {
+	n.looking.Lock()
+	defer n.looking.Unlock()
 	c := limiter.Condition(n.lastChange)
 	n.lastChange = c.LastChange
 	now := n.now()

@@ -31,26 +31,36 @@ const (
 	maxCredits     = 16384
 )
 
+// A claim is what credits know of a request. Its numbers are digests.
+type claim struct {
+	Client       string `json:"client"`
+	Repo         uint64 `json:"repo"`
+	FirstWant    uint64 `json:"first_want"`
+	AllWants     uint64 `json:"all_wants"`
+	Digest       uint64 `json:"digest"`
+	MayWantTags  bool   `json:"may_want_tags,omitzero"`
+	MayWantFiles bool   `json:"may_want_files,omitzero"`
+}
+
 type credit struct {
+	// claim is that of the request that left the credit.
+	claim
 	purpose purpose
-	client  string
-	// repo is a digest, and so are the fields that come from the request that left the credit.
-	repo, firstWant, allWants, digest uint64
-	payment                           payment
+	payment payment
 
 	place  *list.Element
 	cancel func() bool
 }
 
-func (c *credit) isGoodFor(q *request) bool {
+func (c *credit) isGoodFor(q claim) bool {
 	switch c.purpose {
 	case nextRound:
 		// The same request again is another job's, which must not take this one's place.
-		return q.allWants == c.allWants && q.digest != c.digest
+		return q.AllWants == c.AllWants && q.Digest != c.Digest
 	case tags:
-		return q.mayWantTags()
+		return q.MayWantTags
 	}
-	return q.mayWantFiles() && q.firstWant != c.firstWant
+	return q.MayWantFiles && q.FirstWant != c.FirstWant
 }
 
 // credits holds those that are not used up yet.
@@ -74,9 +84,9 @@ func (s *credits) add(c credit) {
 	s.mu.Lock()
 	c.place = s.byAge.PushBack(&c)
 	c.cancel = s.after(lifetimes[c.purpose], func() { s.drop(&c) })
-	s.byClient[c.client] = append(s.byClient[c.client], &c)
+	s.byClient[c.Client] = append(s.byClient[c.Client], &c)
 	var excess *credit
-	if own := s.byClient[c.client]; len(own) > maxCreditsEach {
+	if own := s.byClient[c.Client]; len(own) > maxCreditsEach {
 		excess = own[0]
 	} else if s.byAge.Len() > maxCredits {
 		excess = s.byAge.Front().Value.(*credit)
@@ -89,12 +99,12 @@ func (s *credits) add(c credit) {
 }
 
 // use takes out a credit that is good for a request, so no other can use it. It may return nil.
-func (s *credits) use(client string, repo uint64, q *request) *credit {
+func (s *credits) use(q claim) *credit {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	var best *credit
-	for _, c := range s.byClient[client] {
-		if c.repo == repo && c.isGoodFor(q) && (best == nil || c.purpose < best.purpose) {
+	for _, c := range s.byClient[q.Client] {
+		if c.Repo == q.Repo && c.isGoodFor(q) && (best == nil || c.purpose < best.purpose) {
 			best = c
 		}
 	}
@@ -102,6 +112,18 @@ func (s *credits) use(client string, repo uint64, q *request) *credit {
 		s.remove(best)
 	}
 	return best
+}
+
+// takeAll empties s, and returns its credits, oldest first.
+func (s *credits) takeAll() (all []*credit) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for s.byAge.Len() > 0 {
+		oldest := s.byAge.Front().Value.(*credit)
+		s.remove(oldest)
+		all = append(all, oldest)
+	}
+	return all
 }
 
 func (s *credits) drop(c *credit) {
@@ -115,16 +137,16 @@ func (s *credits) drop(c *credit) {
 
 // remove reports whether the credit was still there.
 func (s *credits) remove(c *credit) bool {
-	own := s.byClient[c.client]
+	own := s.byClient[c.Client]
 	i := slices.Index(own, c)
 	if i < 0 {
 		return false
 	}
 	c.cancel()
 	s.byAge.Remove(c.place)
-	s.byClient[c.client] = slices.Delete(own, i, i+1)
+	s.byClient[c.Client] = slices.Delete(own, i, i+1)
 	if len(own) == 1 {
-		delete(s.byClient, c.client)
+		delete(s.byClient, c.Client)
 	}
 	return true
 }

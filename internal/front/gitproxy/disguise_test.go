@@ -166,15 +166,15 @@ func TestAPartialCloneThatUsesAnothersCreditGivesItBack(t *testing.T) {
 func TestCreditsAreBounded(t *testing.T) {
 	var released int
 	s := newCredits(func(*payment) { released++ })
-	s.add(credit{client: "modest", purpose: files})
+	s.add(credit{claim: claim{Client: "modest"}, purpose: files})
 	for range 10 * maxCreditsEach {
-		s.add(credit{client: "greedy", purpose: files})
+		s.add(credit{claim: claim{Client: "greedy"}, purpose: files})
 	}
 	if len(s.byClient["modest"]) != 1 || len(s.byClient["greedy"]) != maxCreditsEach || released != 9*maxCreditsEach {
 		t.Errorf("%d credits are kept, and %d were released", s.byAge.Len(), released)
 	}
 	for i := range 2 * maxCredits {
-		s.add(credit{client: fmt.Sprint(i), purpose: files})
+		s.add(credit{claim: claim{Client: fmt.Sprint(i)}, purpose: files})
 	}
 	if s.byAge.Len() != maxCredits || len(s.byClient) != maxCredits {
 		t.Errorf("%d credits are kept for %d clients", s.byAge.Len(), len(s.byClient))

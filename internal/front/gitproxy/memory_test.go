@@ -27,6 +27,7 @@ func startBounded(t *testing.T, back *httptest.Server) *rig {
 	limiter := must.Get(engine.New(engine.Options{Limits: []engine.Limit{slots("clone", 1)}}))
 	proxy := New(Options{Upstream: must.Get(url.Parse(back.URL)), Limiter: limiter, Identity: identity, MaxTransfers: 200})
 	r := &rig{T: t, engine: limiter}
+	r.proxy = proxy
 	r.listen(identity, budgetBytes, proxy)
 	return r
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/sluice/sluice/client"
 	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/internal/front"
 	"github.com/sluice/sluice/internal/show"
 	"github.com/sluice/sluice/internal/wire"
 )
@@ -29,11 +30,13 @@ type payment struct {
 	// rounds counts the requests that got no pack.
 	rounds int
 	slots  *client.Lease
+	// held is how another process can take slots over.
+	held heldSlots
 	// decision is nil after the first answer.
 	decision *engine.Decision
 }
 
-func (p *proxy) release(paid *payment) {
+func (p *Proxy) release(paid *payment) {
 	if err := paid.slots.Close(); err != nil {
 		p.Log.Warn("git proxy could not release a slot, so it is left to run out", "error", err)
 	}
@@ -58,17 +61,15 @@ func (t *transfer) pay(due payment, wait waiting) error {
 		}
 		t.w.keepAlive(fmt.Sprintf("sluice: waiting up to %s for %s, with %s ahead", show.Wait(w.AtMost), w.Limit, show.Count(w.Ahead)))
 	}
-	slots, decision, err := client.Hold(ctx, t.Limiter, request, client.HoldOptions{
-		Lost: func(cause error) {
-			t.Log.Warn("git proxy lost a slot; the transfer goes on", "client", t.client, "repo", t.repo, "cause", cause)
-		},
-	})
+	untilStop, done := front.EndWaitWith(ctx, t.stopped, &request)
+	defer done()
+	slots, decision, err := client.Hold(untilStop, t.Limiter, request, t.holdOptions(request))
 	switch {
 	case due.class == fetch && errors.Is(err, engine.ErrNotFound):
 		decision = engine.Decision{Allowed: true} // that policy is optional
 	case err != nil && ctx.Err() != nil:
 		return ctx.Err()
-	case errors.Is(err, engine.ErrWaitStopped):
+	case errors.Is(err, engine.ErrWaitStopped), err != nil && untilStop.Err() != nil:
 		return t.refuse(http.StatusServiceUnavailable, "sluice is stopping: try again")
 	case err != nil:
 		t.Log.Error("git proxy refused a request that it could not count", "policy", due.class, "client", t.client, "error", err)
@@ -77,9 +78,17 @@ func (t *transfer) pay(due payment, wait waiting) error {
 		return t.deny(&decision)
 	}
 	due.slots = slots
+	due.held = heldSlots{request, decision.ID}
+	due.held.Request.OnWait = nil // a credit must not keep the transfer in memory
 	due.decision = &decision
 	t.paid = due
 	return nil
+}
+
+func (p *Proxy) holdOptions(request engine.Request) client.HoldOptions {
+	return client.HoldOptions{Lost: func(cause error) {
+		p.Log.Warn("git proxy lost a slot; the transfer goes on", "client", request.Attrs.Get("client"), "repo", request.Note, "cause", cause)
+	}}
 }
 
 func (t *transfer) limiterRequest(due payment, mayWait bool) engine.Request {

@@ -4,16 +4,19 @@ package gitproxy
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"log/slog"
 	"net/http"
 	"net/url"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/internal/access"
 	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/internal/wire/relay"
 )
 
 // Options configure a proxy.
@@ -28,23 +31,35 @@ type Options struct {
 	Log *slog.Logger
 }
 
-type proxy struct {
+// Proxy is the handler.
+type Proxy struct {
 	Options
 	upstream *upstream
-	credits  *credits
+	// stopped ends the waits.
+	stopped context.Context
+	stop    func()
+
+	// moving guards successor, which once it is set has all credits.
+	moving    sync.RWMutex
+	successor relay.Peer
+	credits   *credits
 }
 
 // New returns the proxy. Start it with [front.Config.Transfers].
-func New(o Options) http.Handler {
+func New(o Options) *Proxy {
 	o.Log = cmp.Or(o.Log, slog.New(slog.DiscardHandler))
-	p := &proxy{Options: o, upstream: newUpstream(o)}
+	p := &Proxy{Options: o, upstream: newUpstream(o)}
 	p.credits = newCredits(p.release)
+	p.stopped, p.stop = context.WithCancel(context.Background())
 	return p
 }
 
+// StopWaiting turns away the requests that wait for room, and all that would from now on.
+func (p *Proxy) StopWaiting() { p.stop() }
+
 // A transfer is one HTTP request on its way through the proxy.
 type transfer struct {
-	*proxy
+	*Proxy
 	w *reply
 	r *http.Request
 	// client and repo are known once identify has passed.
@@ -57,12 +72,13 @@ type transfer struct {
 // errAnswered says that the client has been told why its request goes no further.
 var errAnswered = errors.New("the request has been answered")
 
-func (p *proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+// ServeHTTP passes a request on, once it is paid for.
+func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if slices.Contains(strings.Split(r.URL.Path, "/"), "..") {
 		http.Error(w, "the path must not hold ..", http.StatusBadRequest) // it could leave the upstream's base path
 		return
 	}
-	t := &transfer{proxy: p, w: &reply{ResponseWriter: w}, r: r}
+	t := &transfer{Proxy: p, w: &reply{ResponseWriter: w}, r: r}
 	defer p.release(&t.paid)
 	defer t.w.stopKeepAlive()
 	var err error

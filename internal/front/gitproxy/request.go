@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"compress/gzip"
 	"errors"
-	"hash/maphash"
 	"io"
 	"net/http"
 	"slices"
@@ -17,8 +16,6 @@ const maxSniff = 4 << 20
 
 // commands are those of protocol v2. None sends a pack without a want.
 var commands = []string{"command=fetch", "command=ls-refs", "command=object-info", "command=bundle-uri"}
-
-var digestSeed = maphash.MakeSeed()
 
 // A request is what the body of a POST to upload-pack says. Protocol v0 and v2
 // are read alike: in both, git sends its wants, then its haves, then "done".
@@ -43,7 +40,7 @@ type request struct {
 // readRequest reads the start of a body, which is all of it if it is no longer than maxSniff.
 func readRequest(header http.Header, start []byte) *request {
 	q := &request{size: -1}
-	q.digest = maphash.Bytes(digestSeed, start) ^ maphash.String(digestSeed, header.Get("Authorization"))
+	q.digest = digestOf(start) ^ digestOf([]byte(header.Get("Authorization")))
 	body, err := inflate(header, bytes.NewReader(start))
 	if err != nil {
 		return q
@@ -101,7 +98,7 @@ func (q *request) note(p packet) {
 }
 
 func (q *request) noteWant(line []byte) {
-	q.allWants += maphash.Bytes(digestSeed, line)
+	q.allWants += digestOf(line)
 	if q.wants {
 		return
 	}
@@ -109,7 +106,7 @@ func (q *request) noteWant(line []byte) {
 	// In v0 the first want also lists the client's capabilities.
 	_, rest, _ := bytes.Cut(line, []byte(" "))
 	object, capabilities, _ := bytes.Cut(rest, []byte(" "))
-	q.firstWant = maphash.Bytes(digestSeed, object)
+	q.firstWant = digestOf(object)
 	for word := range bytes.FieldsSeq(capabilities) {
 		q.includesTags = q.includesTags || string(word) == "include-tag"
 		q.largeSideband = q.largeSideband || string(word) == "side-band-64k"

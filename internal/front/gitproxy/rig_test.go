@@ -40,7 +40,7 @@ type rig struct {
 	url, dir string
 	// program is git, for the client and the upstream.
 	program string
-	proxy   *proxy
+	proxy   *Proxy
 	server  *front.Server
 	// lfs serves the upstream's LFS paths.
 	lfs    http.Handler
@@ -71,7 +71,7 @@ func newRig(t *testing.T, upstream http.Handler, limits ...engine.Limit) *rig {
 	t.Cleanup(back.Close)
 	target, _ := url.Parse(back.URL + "/base")
 	trusted, _ := access.ParseTrusted([]string{"127.0.0.1"})
-	r.proxy = New(Options{Upstream: target, Limiter: r.engine, Identity: trusted}).(*proxy)
+	r.proxy = New(Options{Upstream: target, Limiter: r.engine, Identity: trusted})
 	r.proxy.credits.after = func(d time.Duration, expire func()) func() bool {
 		stop := r.clock.At(r.clock.Now().Add(engine.Duration(d/time.Second)*engine.Second), expire)
 		return func() bool { stop(); return true }
@@ -91,7 +91,7 @@ func newRig(t *testing.T, upstream http.Handler, limits ...engine.Limit) *rig {
 func (r *rig) listen(identity access.Resolver, bytes int, proxy http.Handler) {
 	ln := must.Get(net.Listen("tcp", "127.0.0.1:0"))
 	budget := front.NewBudget(front.Load{Connections: 180, Bytes: bytes}, nil)
-	r.server = front.Start(ln, proxy, front.Config{Transfers: true, Budget: budget, Identity: identity, OnStop: r.engine.StopWaiting})
+	r.server = front.Start(ln, proxy, front.Config{Transfers: true, Budget: budget, Identity: identity, OnStop: r.proxy.StopWaiting})
 	r.Cleanup(func() { must.Do(r, r.server.Stop()) })
 	r.url = "http://" + ln.Addr().String()
 }

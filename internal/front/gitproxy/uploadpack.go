@@ -2,7 +2,6 @@ package gitproxy
 
 import (
 	"errors"
-	"hash/maphash"
 	"net/http"
 )
 
@@ -46,6 +45,14 @@ func (t *transfer) serveUploadPack() error {
 	return err
 }
 
+func (u *upload) claim() claim {
+	q := u.request
+	return claim{
+		Client: u.client, Repo: digestOf([]byte(u.repo)), FirstWant: q.firstWant, AllWants: q.allWants, Digest: q.digest,
+		MayWantTags: q.mayWantTags(), MayWantFiles: q.mayWantFiles(),
+	}
+}
+
 func (u *upload) admit() error {
 	class := u.request.class()
 	if class == free && !u.request.wants {
@@ -56,7 +63,7 @@ func (u *upload) admit() error {
 	}
 	// Only a write can show that a client has gone whose body is not read yet.
 	wait := waiting{allowed: !u.streams || u.w.channel != silent}
-	c := u.credits.use(u.client, maphash.String(digestSeed, u.repo), u.request)
+	c := u.useCredit(u.claim())
 	switch {
 	case c == nil:
 		return u.pay(payment{class: class}, wait)
@@ -152,7 +159,7 @@ func (u *upload) payForPack(resp *http.Response) error {
 		return err
 	}
 	if followUp != nil && followUp.purpose == files {
-		u.credits.add(*followUp) // it was another operation's
+		u.addCredit(*followUp) // it was another operation's
 	}
 	if dropped {
 		return errSendAgain
@@ -163,23 +170,23 @@ func (u *upload) payForPack(resp *http.Response) error {
 // leaveCredits provides for the requests that git makes after this one.
 func (u *upload) leaveCredits() {
 	q := u.request
-	c := credit{client: u.client, repo: maphash.String(digestSeed, u.repo), firstWant: q.firstWant, allWants: q.allWants, digest: q.digest}
+	c := credit{claim: u.claim()}
 	switch {
 	case u.seen.open && u.paid.class != free && u.paid.rounds+1 < maxRounds:
 		c.payment = u.paid
 		c.payment.rounds++
 		c.payment.decision = nil
 		u.paid.slots = nil
-		u.credits.add(c)
+		u.addCredit(c)
 	case u.seen.pack && u.paid.followUp == nil:
 		if q.includesTags {
 			// An ordinary fetch looks the same until its answer, and must not queue with clones.
 			c.purpose, c.payment.class = tags, fetch
-			u.credits.add(c)
+			u.addCredit(c)
 		}
 		c.purpose, c.payment.class = files, u.paid.class
 		for range q.checkoutRequests() {
-			u.credits.add(c)
+			u.addCredit(c)
 		}
 	}
 }

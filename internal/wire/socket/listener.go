@@ -17,7 +17,7 @@ const checkEvery = 500 * time.Millisecond
 // Listen offers the socket to the database's owner alone, and offers it again
 // if it is deleted. The caller must hold the database's lock until it has
 // closed the listener: that is what makes any other socket there a stale one.
-func Listen(db string) (net.Listener, error) {
+func Listen(db string) (*Listener, error) {
 	locked, err := os.Stat(db)
 	if err != nil {
 		return nil, err
@@ -27,17 +27,27 @@ func Listen(db string) (net.Listener, error) {
 
 // ListenUnlocked is [Listen] for a caller without the lock, of a database that
 // need not exist. It gives way to any later socket.
-func ListenUnlocked(db string) (net.Listener, error) { return listenFor(db, nil) }
+func ListenUnlocked(db string) (*Listener, error) { return listenFor(db, nil) }
 
-func listenFor(db string, locked fs.FileInfo) (net.Listener, error) {
-	l := &listener{db: db, path: Beside(db), locked: locked}
+func listenFor(db string, locked fs.FileInfo) (*Listener, error) {
+	l := &Listener{db: db, path: Beside(db), locked: locked}
 	if err := l.bind(); err != nil {
 		return nil, err
 	}
 	return l, nil
 }
 
-type listener struct {
+// Inherit is [Listen] for a socket that another process has passed on. A database
+// that is no file has no lock, and is treated as by [ListenUnlocked].
+func Inherit(db string, socket *net.UnixListener) *Listener {
+	l := &Listener{db: db, path: Beside(db), socket: socket}
+	l.locked, _ = os.Stat(db)
+	l.file, _ = os.Stat(l.path) // without it the socket is offered anew
+	return l
+}
+
+// Listener is a control socket.
+type Listener struct {
 	db, path string
 	// locked is the database file, if the caller holds its lock.
 	locked fs.FileInfo
@@ -46,10 +56,12 @@ type listener struct {
 	socket *net.UnixListener
 	file   fs.FileInfo
 	closed bool
+	// passed is set once the path is another process's to look after.
+	passed bool
 }
 
 // bind puts a new socket at the path.
-func (l *listener) bind() error {
+func (l *Listener) bind() error {
 	if info, err := os.Lstat(l.path); err == nil && info.Mode().Type() != fs.ModeSocket {
 		return fmt.Errorf("%s is in the way of the control socket: move it", l.path)
 	}
@@ -86,9 +98,9 @@ func (l *listener) bind() error {
 
 // Accept looks at the path whenever no connection has come for a while, as none
 // does to a socket without a name.
-func (l *listener) Accept() (net.Conn, error) {
+func (l *Listener) Accept() (net.Conn, error) {
 	for {
-		socket := l.current()
+		socket := l.Socket()
 		_ = socket.SetDeadline(time.Now().Add(checkEvery)) // on a closed socket, Accept fails too
 		conn, err := socket.Accept()
 		if !errors.Is(err, os.ErrDeadlineExceeded) {
@@ -98,10 +110,10 @@ func (l *listener) Accept() (net.Conn, error) {
 	}
 }
 
-func (l *listener) rebindIfLost() {
+func (l *Listener) rebindIfLost() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.closed || isAt(l.path, l.file) {
+	if l.closed || l.passed || isAt(l.path, l.file) {
 		return
 	}
 	// Another socket is rightly there if another file has become the database.
@@ -115,15 +127,28 @@ func isAt(path string, file fs.FileInfo) bool {
 	return err == nil && os.SameFile(there, file)
 }
 
-func (l *listener) current() *net.UnixListener {
+// Leave makes Close leave the socket in its place, for a process that has inherited it.
+func (l *Listener) Leave() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.passed = true
+}
+
+// Socket returns what to pass to such a process.
+func (l *Listener) Socket() *net.UnixListener {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.socket
 }
 
-func (l *listener) Addr() net.Addr { return l.current().Addr() }
+// Path is where the socket is offered.
+func (l *Listener) Path() string { return l.path }
 
-func (l *listener) Close() error {
+// Addr is the address under which the socket was made.
+func (l *Listener) Addr() net.Addr { return l.Socket().Addr() }
+
+// Close also removes the socket.
+func (l *Listener) Close() error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.closed {
@@ -131,7 +156,7 @@ func (l *listener) Close() error {
 	}
 	l.closed = true
 	var err error
-	if isAt(l.path, l.file) {
+	if !l.passed && isAt(l.path, l.file) {
 		err = os.Remove(l.path)
 	}
 	return errors.Join(err, l.socket.Close())

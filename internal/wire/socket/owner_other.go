@@ -2,7 +2,10 @@
 
 package socket
 
-import "os"
+import (
+	"errors"
+	"os"
+)
 
 // Check returns fs.ErrNotExist if the database has no socket.
 func Check(db string) error {
@@ -12,3 +15,5 @@ func Check(db string) error {
 
 // On Windows the socket inherits its directory's access list, as the database does.
 func giveToOwnerOf(_, _ string) error { return nil }
+
+func makePrivate(string) error { return errors.ErrUnsupported }

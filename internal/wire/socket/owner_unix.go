@@ -55,3 +55,15 @@ func ownerOf(db string) (int, error) {
 }
 
 func owner(info fs.FileInfo) int { return int(info.Sys().(*syscall.Stat_t).Uid) }
+
+// makePrivate refuses a folder that a stranger has made, or could write to.
+func makePrivate(dir string) error {
+	if err := os.Mkdir(dir, 0o700); !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	info, err := os.Lstat(dir)
+	if err == nil && (!info.IsDir() || info.Mode().Perm() != 0o700 || owner(info) != os.Geteuid()) {
+		return fmt.Errorf("%s is not a private folder of user %d: remove it, or set TMPDIR", dir, os.Geteuid())
+	}
+	return err
+}

@@ -41,6 +41,20 @@ func Dial(ctx context.Context, path string) (net.Conn, error) {
 	})
 }
 
+// ForPort returns a name to use in the place of a database's path, for a server
+// whose store is no file. It lies in a folder that only this user can enter.
+func ForPort(addr *net.TCPAddr) (string, error) {
+	dir := filepath.Join(os.TempDir(), fmt.Sprintf("sluice-%d", os.Geteuid()))
+	if err := makePrivate(dir); err != nil {
+		return "", err
+	}
+	host := "any"
+	if addr.IP != nil && !addr.IP.IsUnspecified() {
+		host = addr.IP.String()
+	}
+	return filepath.Join(dir, fmt.Sprintf("%s-%d", host, addr.Port)), nil
+}
+
 // byShortPath gives use an address for path that is short enough for a socket,
 // if need be through a link to its directory that lasts for the call.
 func byShortPath[T any](path string, use func(address string) (T, error)) (none T, err error) {

@@ -66,7 +66,7 @@ func TestEverySpellingOfTheDatabaseFindsTheSocket(t *testing.T) {
 
 func TestAStaleSocketIsReplacedAndAFileIsNot(t *testing.T) {
 	db := newDB(t, "sluice.db")
-	must.Do(t, listen(t, db).(*listener).socket.Close()) // as a crash would
+	must.Do(t, listen(t, db).(*Listener).socket.Close()) // as a crash would
 	if dial(t, db) == nil {
 		t.Fatal("the socket is not stale")
 	}
