@@ -2,6 +2,7 @@ package engine
 
 import (
 	"reflect"
+	"slices"
 	"testing"
 )
 
@@ -10,8 +11,9 @@ func TestAWaiterKeepsEveryFieldOfItsRequest(t *testing.T) {
 		Policy: "p", Attrs: Attrs{{"k", "x"}}, Cost: 2, Costs: Costs{"tokens": 3}, ID: "id", Lease: Second, Note: "note",
 		Wait: Minute, LimitsWait: true, SlotsOnly: true, WithRooms: true, WithTrace: true,
 	}
+	noTryReads := []string{"Unclear", "OnWait", "WaitedBefore"}
 	for field, value := range reflect.ValueOf(req).Fields() {
-		if value.IsZero() && field.Name != "Unclear" && field.Name != "OnWait" {
+		if value.IsZero() && !slices.Contains(noTryReads, field.Name) {
 			t.Errorf("give %s a value here, and copy it in Request.copied", field.Name)
 		}
 	}
