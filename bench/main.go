@@ -48,6 +48,7 @@ var rows = []row{
 	{name: "frame", run: frameRow},
 	{name: "upkeep", run: upkeepRow},
 	{name: "git", run: gitRow},
+	{name: "replay", run: replayRow},
 	{name: "paths", run: pathsRow},
 }
 
