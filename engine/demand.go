@@ -5,7 +5,7 @@ import "sort"
 // Use is one thing that a key did to a bucket, for [SmallestRate].
 type Use struct {
 	At Time
-	// Needs is the room without which it is denied, and Units what it is charged.
+	// Needs is the room without which it is denied, and Units what it is charged or, if negative, gives back.
 	Needs, Units int64
 	// Lowers, unless zero, numbers an earlier use from 1, whose charge drops to Units.
 	Lowers int32
@@ -46,7 +46,7 @@ func bucketFits(m measures, uses []Use, tier int32, charges []bucketCharge) bool
 		case u.Tier == tier && u.Needs > max(m.size-b.missing, 0):
 			return false
 		case u.Lowers == 0:
-			units := addSat(b.missing, u.Units) - b.missing
+			units := max(addSat(b.missing, u.Units), 0) - b.missing
 			charges[i] = bucketCharge{b.add(&charge{at: u.At, units: units}), epoch}
 		case charges[u.Lowers-1].epoch == epoch:
 			first := uses[u.Lowers-1]

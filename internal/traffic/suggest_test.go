@@ -21,6 +21,15 @@ func jointAtRandom(random *rand.Rand) engine.Joint {
 	return j
 }
 
+func TestHitsGivenBackToAFullBucketAreNoRoom(t *testing.T) {
+	s := running(t, archive.Settings{})
+	must.Get(s.Edit(t.Context(), admin.Edit{Op: admin.EditAdd, Limit: "edge.users", Fields: attrs("kind=bucket per=user cap=8 window=1m")}))
+	for _, p := range []engine.Part{{Attrs: attrs("user=a"), Cost: 3, Returns: true}, {Attrs: attrs("user=a"), Cost: 5}} {
+		must.Get(s.TakeJoint(t.Context(), engine.Joint{Policy: "edge", Parts: []engine.Part{p}}))
+	}
+	want(t, must.Get(s.Suggest(t.Context(), admin.SuggestQuery{Limit: "edge.users"})).Tiers[0].Choices[2].Cap, 5)
+}
+
 func TestASuggestionIsTheSmallestCapThatSparesEnvoysCalls(t *testing.T) {
 	for _, fields := range []string{"kind=quota period=minute", "kind=window window=20s counts=calls", "kind=ring window=20s", "kind=bucket window=20s"} {
 		for seed := range uint64(8) {
