@@ -84,6 +84,13 @@ func (s *Store) decideQueue() (groups []*group) {
 			s.inbox.signal()
 			break
 		}
+		// Each new call starts a round, so working out the needs of all that
+		// wait for a hot key would take time with the square of their number.
+		if slices.ContainsFunc(t.cells, s.busy) && t.ctx.Err() == nil {
+			s.holdUp(t)
+			waiting = append(waiting, t)
+			continue
+		}
 		t.cells = t.cells[:0]
 		t.blocked, t.ran, t.stored = false, false, false
 		t.admission = nil
