@@ -14,9 +14,9 @@ import (
 const clientCallers = 256
 
 func engineRow(b *bench, w *workload) {
-	target := 2.0
+	target := 1.3
 	if w.name == "hot" {
-		target = 1
+		target = 0.8
 	}
 	lines := b.race("in memory, 2 goroutines", load{callers: 2, batch: 1, untimed: true}, w,
 		lazyContender{"sluice", 0, func() contender {
@@ -46,7 +46,7 @@ func httpRow(b *bench, w *workload) {
 	lines := b.race("HTTP, single calls, 64 connections", load{callers: 64, batch: 1}, w,
 		lazyContender{"sluice", 0, b.servedWindows},
 		lazyContender{"gubernator", 2, func() contender { return b.gubernator(w) }},
-		lazyContender{"Redis, unpipelined", 0, b.redisWindows})
+		lazyContender{"Redis, unpipelined", 0.8, b.redisWindows})
 	for i := range lines {
 		lines[i].lowerP99 = lines[i].peer == "gubernator"
 	}

@@ -54,6 +54,6 @@ func forwardAuthRow(b *bench, w *workload) {
 			s := b.serve(b.project(forwardAuthPolicies), "--trusted-proxies", "127.0.0.1", "--auth-header", "key=X-Key")
 			return contender{dial: func() caller { return b.forwardAuthCaller(s.addr) }, bulk: b.httpContender(s).dial}
 		}},
-		lazyContender{"/v1/take", 0, b.servedWindows},
+		lazyContender{"Redis, unpipelined", 0.8, b.redisWindows},
 		lazyContender{"gubernator", 0, func() contender { return b.gubernator(w) }})
 }

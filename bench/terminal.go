@@ -106,7 +106,7 @@ func tuiRow(b *bench) {
 		return d.round()
 	}, d.round)
 	b.report.lines = append(b.report.lines, line{
-		work: "HTTP, single calls, with a TUI attached", workload: w.title, unit: perSecond, ours: medians[0], peer: "itself, without", theirs: medians[1], target: 0.95,
+		work: "HTTP, single calls, with a TUI attached", workload: w.title, unit: perSecond, ours: medians[0], peer: "itself, without", theirs: medians[1], target: 0.97,
 	})
 }
 
