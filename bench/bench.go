@@ -30,9 +30,9 @@ type bench struct {
 	stepName string
 	// syncDelay is added to each sync of the servers that the step starts.
 	syncDelay time.Duration
-	cleanups []func()
-	failures []error
-	profiles int
+	cleanups  []func()
+	failures  []error
+	profiles  int
 }
 
 type failure struct{ error }

@@ -4,12 +4,12 @@
 #   packaging/build.sh                 all targets
 #   packaging/build.sh linux/amd64     just these
 #
-# VERSION defaults to the newest one in CHANGELOG.md.
+# VERSION defaults to the newest one in CHANGELOG.md, with +dev if there are changes since.
 set -euo pipefail
 umask 022
 cd "$(dirname "$0")/.."
 
-VERSION=${VERSION:-$(awk '/^## [0-9]/ { print $2; exit }' CHANGELOG.md)}
+VERSION=${VERSION:-$(awk '/^## Unreleased/ { since = "+dev" } /^## [0-9]/ { print $2 since; exit }' CHANGELOG.md)}
 export VERSION=${VERSION#v} CGO_ENABLED=0
 nfpm=github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.48.0
 [ $# -gt 0 ] || set -- linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64

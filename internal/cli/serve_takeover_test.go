@@ -6,6 +6,7 @@ import (
 	"bufio"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -181,6 +182,35 @@ func TestTakeoversUnderLoadFailNoCallAndChargeNoneTwice(t *testing.T) {
 	})
 }
 
+func TestTakeoversFailNoCallOverTLS(t *testing.T) {
+	m := newTakeoverMachine(t)
+	trusted := m.certify()
+	const flags = "--takeover --tls-cert cert.pem --tls-key key.pem"
+	old := m.serve(flags)
+	load := &underLoad{machine: m}
+	load.addHTTP("HTTP/1", old.URL+"/v1/take", &http.Transport{TLSClientConfig: trusted.Clone(), MaxIdleConnsPerHost: 3, IdleConnTimeout: idleFor})
+	// HTTP/2 tells which calls a server has not taken, and its clients send those again.
+	multiplexed := &http.Client{Transport: &http.Transport{TLSClientConfig: trusted.Clone(), ForceAttemptHTTP2: true, IdleConnTimeout: idleFor}}
+	url := old.URL + "/v1/take"
+	load.add("HTTP/2", func() error {
+		resp, err := multiplexed.Post(url, "", strings.NewReader(takeRoomy))
+		if err != nil {
+			return err
+		}
+		if resp.StatusCode != http.StatusOK || resp.ProtoMajor != 2 {
+			err = fmt.Errorf("%s over %s", resp.Status, resp.Proto)
+		}
+		return errors.Join(err, resp.Body.Close())
+	})
+	for range 2 {
+		load.progress()
+		next := m.serve(flags)
+		m.check(old.wait())
+		old = next
+	}
+	load.expectEachChargedOnce()
+}
+
 // idleFor lets an old process end soon, since it waits for spare connections too.
 const idleFor = 500 * time.Millisecond
 
@@ -257,11 +287,11 @@ func TestAnOldConnectionIsAnsweredAsANewOneWouldBe(t *testing.T) {
 	m := newTakeoverMachine(t)
 	m.write("policies.toml", []byte(takeoverPolicies+"[limits.web.posts]\nkind = 'cooldown'\nwindow = '1d'\nwhen = { agent = 'bot' }\n"))
 	m.write("caller.token", []byte("web held policies=web"))
-	m.write("admin.token", []byte("secret"))
+	m.write("admin.token", []byte("olga secret"))
 	const flags = "--takeover --caller-token-file caller.token --admin-token-file admin.token --auth-header agent=X-Agent"
 	const held, free = "Authorization: Bearer held\r\n", "Authorization: Bearer secret\r\n"
 	old := m.serve(flags)
-	var conns [7]keptAlive
+	var conns [8]keptAlive
 	for i := range conns {
 		conns[i] = m.keepAlive(old.URL)
 	}
@@ -274,6 +304,7 @@ func TestAnOldConnectionIsAnsweredAsANewOneWouldBe(t *testing.T) {
 	conns[4].request("POST /v1/release", free, `{"id":"mine"}`, 200, `"released":true`)
 	conns[5].request("GET /metrics", free, "", 200, `sluice_decisions_total{limit="job.one",outcome="denied"} 1`)
 	conns[6].request("GET /v1/status", free, "", 200, `"draining":true`)
+	conns[7].request("POST /v1/reset", free, `{"limit":"job.one","all":true}`, 200, `"by":"olga via 127.0.0.1"`)
 	m.check(old.wait())
 	testenv.Eventually(t, "the new process knows that the old one has ended", func() bool { return !m.status("").Takeover.Draining })
 	m.run(0, "status", "took over from", fmt.Sprint(old.cmd.Process.Pid))

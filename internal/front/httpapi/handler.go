@@ -15,6 +15,7 @@ import (
 	"github.com/sluice/sluice/internal/access"
 	"github.com/sluice/sluice/internal/front/forwardauth"
 	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/internal/wire/relay"
 )
 
 // Options say what a handler serves, and to whom.
@@ -90,7 +91,9 @@ func (h *handler) call(w http.ResponseWriter, r *http.Request, who access.Role, 
 	if call.In != nil && !h.decode(w, r, call) {
 		return
 	}
-	if call.By != nil {
+	// An earlier server has named the author of what it passes on.
+	isNamed := h.Control && relay.IsRelayed(r)
+	if call.By != nil && !isNamed {
 		*call.By = who.Author(r.RemoteAddr, *call.By)
 	}
 	err := call.Run(r.Context(), h.Service)

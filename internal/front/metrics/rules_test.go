@@ -79,7 +79,7 @@ func TestTheDocumentedTopClientsQueryCountsABurst(t *testing.T) {
 	series := scrapeEachMinute(t, 40, map[int]map[string]int{
 		2: {"burst": 500, "steady": 1}, 6: {"steady": 2}, 12: {"steady": 4}, 18: {"burst": 500}, 20: {"steady": 8},
 	})
-	top := regexp.MustCompile("```promql\n(topk.*)\n").FindStringSubmatch(read("docs/operations.md"))[1]
+	top := regexp.MustCompile("```promql\n(topk.*)\n").FindStringSubmatch(read("docs/metrics.md"))[1]
 	var checks string
 	expect := func(query string, minute int, scores map[string]int) {
 		var samples string

@@ -77,6 +77,11 @@ func Token(ctx context.Context) string {
 	return scopePrefix + list
 }
 
+// IsRelayed reports whether a request on the control socket has a [Token].
+func IsRelayed(r *http.Request) bool {
+	return strings.HasPrefix(r.Header.Get("Authorization"), "Bearer "+scopePrefix)
+}
+
 // InScope gives a request the policies of its [Token], if it has one.
 func InScope(r *http.Request) *http.Request {
 	escaped, has := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer "+scopePrefix)
