@@ -2,7 +2,6 @@ package metrics
 
 import (
 	"context"
-	"errors"
 	"sync"
 	"time"
 
@@ -45,18 +44,15 @@ func (c *fullnessCache) get(ctx context.Context) []engine.Fullness {
 
 // ObserveFullness starts reporting how many keys are near their cap.
 func (m *Metrics) ObserveFullness(count func(context.Context) ([]engine.Fullness, error)) error {
-	near, nearErr := m.meter.Int64ObservableGauge("sluice.keys.near_cap", metric.WithUnit("{key}"),
-		metric.WithDescription("Keys that have used their limit's warn_at, or 80% of their cap if it has none."))
-	full, fullErr := m.meter.Int64ObservableGauge("sluice.keys.at_cap", metric.WithUnit("{key}"),
-		metric.WithDescription("Keys that have used all of their cap."))
+	in := instruments{meter: m.meter}
+	near := in.gauge("sluice.keys.near_cap", "{key}", "Keys that have used their limit's warn_at, or 80% of their cap if it has none.")
+	full := in.gauge("sluice.keys.at_cap", "{key}", "Keys that have used all of their cap.")
 	cache := &fullnessCache{count: count, now: m.now}
-	_, err := m.meter.RegisterCallback(func(ctx context.Context, o metric.Observer) error {
+	return in.reportBy(func(ctx context.Context, o metric.Observer) {
 		for _, l := range cache.get(ctx) {
 			limit := metric.WithAttributes(attribute.String("limit", l.Limit))
 			o.ObserveInt64(near, l.Near, limit)
 			o.ObserveInt64(full, l.Full, limit)
 		}
-		return nil
-	}, near, full)
-	return errors.Join(nearErr, fullErr, err)
+	})
 }

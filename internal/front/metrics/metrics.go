@@ -5,7 +5,6 @@ package metrics
 
 import (
 	"context"
-	"errors"
 	"log/slog"
 	"net/http"
 	"time"
@@ -69,52 +68,29 @@ func (m *Metrics) OnDenial(limit string, key engine.Attrs, shadow bool) {
 
 // Observe starts reporting a limiter.
 func (m *Metrics) Observe(limiter admin.Inspector) error {
-	var all []metric.Observable
-	var errs []error
-	keep := func(instrument metric.Int64Observable, err error) metric.Int64Observable {
-		all = append(all, instrument)
-		errs = append(errs, err)
-		return instrument
-	}
-	counter := func(name, help string) metric.Int64Observable {
-		return keep(m.meter.Int64ObservableCounter(name, metric.WithDescription(help)))
-	}
-	gauge := func(name, unit, help string) metric.Int64Observable {
-		return keep(m.meter.Int64ObservableGauge(name, metric.WithUnit(unit), metric.WithDescription(help)))
-	}
-	perLimit := limitMetrics{
-		decisions: counter("sluice.decisions", "Calls that a limit's policy admitted, that the limit denied, or that it would have denied but for shadow."),
-		keys:      gauge("sluice.keys", "{key}", "Keys that a limit holds."),
-		banned:    gauge("sluice.keys.banned", "{key}", "Keys that a limit has banned."),
-		inFlight:  gauge("sluice.slots.in_flight", "{slot}", "Slots that are held."),
-		full:      gauge("sluice.limit.full", "", "1 while a limit is refused new keys or ids for lack of room."),
-	}
+	in := instruments{meter: m.meter}
+	observeLimit := limitMetrics(&in)
 	var (
-		rejected = counter("sluice.rejections", "Denials of each recently denied key.")
-		recent   = gauge("sluice.recent_rejections", "{call}", "Denials of each key in the last 15 minutes.")
-		reloads  = counter("sluice.reload.failures", "Times that the policies file could not be applied.")
-		ids      = gauge("sluice.ids", "{id}", "Request ids that are remembered.")
-		memory   = gauge("sluice.memory.used", "By", "Memory that keys and ids take.")
-		most     = gauge("sluice.memory.bound", "By", "The bound that --max-memory sets.")
-		size     = gauge("sluice.database.size", "By", "Size of the database.")
-		revision = gauge("sluice.policies.revision", "", "Revision of the limits in force.")
-		stale    = gauge("sluice.policies.stale", "", "1 while the policies file's content is not in force.")
-		failing  = gauge("sluice.store.failing", "", "1 while the store is failing.")
+		rejected = in.counter("sluice.rejections", "Denials of each recently denied key.")
+		recent   = in.gauge("sluice.recent_rejections", "{call}", "Denials of each key in the last 15 minutes.")
+		reloads  = in.counter("sluice.reload.failures", "Times that the policies file could not be applied.")
+		ids      = in.gauge("sluice.ids", "{id}", "Request ids that are remembered.")
+		memory   = in.gauge("sluice.memory.used", "By", "Memory that keys and ids take.")
+		most     = in.gauge("sluice.memory.bound", "By", "The bound that --max-memory sets.")
+		size     = in.gauge("sluice.database.size", "By", "Size of the database.")
+		revision = in.gauge("sluice.policies.revision", "", "Revision of the limits in force.")
+		stale    = in.gauge("sluice.policies.stale", "", "1 while the policies file's content is not in force.")
+		failing  = in.gauge("sluice.store.failing", "", "1 while the store is failing.")
 	)
-	waits, waitsErr := newWaitMetrics(m.meter)
-	costs, costsErr := newCostMetrics(m.meter)
-	all = append(all, costs.admitted, costs.returned)
-	_, err := m.meter.RegisterCallback(func(ctx context.Context, o metric.Observer) error {
+	return in.reportBy(func(ctx context.Context, o metric.Observer) {
 		m.observeRejections(o, rejected, recent)
 		status, err := limiter.Status(ctx)
 		o.ObserveInt64(failing, flag(err != nil || status.Store.Error != ""))
 		if err != nil {
-			return nil // an error here would withhold the metric that reports it
+			return
 		}
 		for _, l := range status.Limits {
-			perLimit.observe(o, l)
-			waits.observe(o, l)
-			costs.observe(o, l)
+			observeLimit(o, l)
 		}
 		o.ObserveInt64(reloads, status.ReloadFailures)
 		o.ObserveInt64(ids, status.IDs)
@@ -123,29 +99,7 @@ func (m *Metrics) Observe(limiter admin.Inspector) error {
 		o.ObserveInt64(size, status.Store.Bytes)
 		o.ObserveInt64(revision, status.Revision)
 		o.ObserveInt64(stale, flag(status.PoliciesError != ""))
-		return nil
-	}, append(all, waits.instruments()...)...)
-	return errors.Join(append(errs, waitsErr, costsErr, err)...)
-}
-
-// limitMetrics have a series for each limit.
-type limitMetrics struct {
-	decisions, keys, banned, inFlight, full metric.Int64Observable
-}
-
-func (m limitMetrics) observe(o metric.Observer, l admin.LimitStatus) {
-	limit := attribute.String("limit", l.Name)
-	for outcome, count := range map[string]int64{"allowed": l.Total.Allowed, "denied": l.Total.Denied, "shadow": l.Total.Shadow} {
-		o.ObserveInt64(m.decisions, count, metric.WithAttributes(limit, attribute.String("outcome", outcome)))
-	}
-	o.ObserveInt64(m.keys, l.Keys, metric.WithAttributes(limit))
-	o.ObserveInt64(m.full, flag(l.Full), metric.WithAttributes(limit))
-	if l.Kind.Leases() {
-		o.ObserveInt64(m.inFlight, l.InFlight, metric.WithAttributes(limit))
-	}
-	if l.Ban != (engine.Ban{}) {
-		o.ObserveInt64(m.banned, l.Banned, metric.WithAttributes(limit))
-	}
+	})
 }
 
 func (m *Metrics) observeRejections(o metric.Observer, total, recent metric.Int64Observable) {
@@ -158,13 +112,6 @@ func (m *Metrics) observeRejections(o metric.Observer, total, recent metric.Int6
 		o.ObserveInt64(total, row.total, labels)
 		o.ObserveInt64(recent, row.recent, labels)
 	}
-}
-
-func flag(set bool) int64 {
-	if set {
-		return 1
-	}
-	return 0
 }
 
 // Close pushes the last figures. The limiter must still be open.
