@@ -3,8 +3,16 @@ package shortid
 
 import (
 	"crypto/rand"
-	"strings"
+	"encoding/base32"
 )
 
+var lowerCase = base32.NewEncoding("abcdefghijklmnopqrstuvwxyz234567")
+
 // New returns 80 random bits as 16 lower-case letters and digits, which an operator can read and type.
-func New() string { return strings.ToLower(rand.Text()[:16]) }
+func New() string {
+	var bits [10]byte
+	var text [16]byte
+	_, _ = rand.Read(bits[:]) // it never fails
+	lowerCase.Encode(text[:], bits[:])
+	return string(text[:])
+}
