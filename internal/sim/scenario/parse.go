@@ -4,6 +4,7 @@ package scenario
 
 import (
 	"bufio"
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -49,6 +50,7 @@ func Parse(name string, r io.Reader) (*Scenario, error) {
 	bounded := &io.LimitedReader{R: r, N: maxFileBytes + 1}
 	lines := bufio.NewScanner(bounded)
 	lines.Buffer(nil, maxLineBytes)
+	lines.Split(scanLines)
 	var now moment
 	runs := 0
 	number := 1
@@ -78,11 +80,17 @@ func Parse(name string, r io.Reader) (*Scenario, error) {
 	return s, nil
 }
 
+// scanLines is [bufio.ScanLines] for lines that end in LF, CRLF or CR.
+func scanLines(data []byte, atEOF bool) (advance int, line []byte, err error) {
+	end := bytes.IndexAny(data, "\r\n")
+	if end >= 0 && data[end] == '\r' && end+1 < len(data) && data[end+1] != '\n' {
+		return end + 1, data[:end], nil
+	}
+	return bufio.ScanLines(data, atEOF)
+}
+
 // parseLine returns a step without args for a line that is blank or a comment.
 func parseLine(line string, now moment) (st step, err error) {
-	if strings.Contains(line, "\r") {
-		return st, errors.New("the line holds a carriage return: save the file with LF or CRLF line endings")
-	}
 	words, rest, err := splitWords(line)
 	st.text = strings.TrimSpace(strings.TrimSuffix(line, rest))
 	if strings.Contains(line, "\x00") || !utf8.ValidString(st.text) {

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/iotest"
 	"time"
 
 	"github.com/sluice/sluice/engine"
@@ -45,6 +46,20 @@ func TestTimesCountFromTheStartOrThePreviousLine(t *testing.T) {
 	}
 	if want := []string{"5s a", "6.5s b", "1m c", "1d1m d"}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestLinesEndInLFOrCRLFOrCR(t *testing.T) {
+	s, err := Parse("s", iotest.OneByteReader(strings.NewReader("# note\r0s a\r\n0s b\r\r0s c\n0s d\r")))
+	if err != nil {
+		t.Fatal(err)
+	}
+	var lines []int
+	for _, st := range s.steps {
+		lines = append(lines, st.line)
+	}
+	if want := []int{2, 3, 5, 6}; !slices.Equal(lines, want) {
+		t.Errorf("commands on lines %v, want %v", lines, want)
 	}
 }
 
@@ -100,7 +115,6 @@ var badLines = map[string]string{
 	"+0s take -> allow":               "write => before",
 	"+0s take; take":                  "shell",
 	"+0s take a=\xff":                 "UTF-8",
-	"+0s take\r+0s take":              "carriage return",
 	"+0s take =>":                     "nothing follows",
 	"+0s take => allow => deny":       "two =>",
 	"+0s take => allowed":             "did you mean allow?",
