@@ -32,7 +32,13 @@ type replayFlags struct {
 }
 
 func (f *replayFlags) declare(flags *pflag.FlagSet) {
-	flags.StringVar(&f.proposed, "proposed", "", "show what would change if the policies in this `FILE` took the place of --policies")
+	flags.Func("proposed", "show what would change if the policies in this `FILE` took the place of --policies", func(path string) error {
+		if path == "" { // an unset variable in CI must not turn the gate on the current file
+			return errors.New("it must name a file")
+		}
+		f.proposed = path
+		return nil
+	})
 	flags.StringVar(&f.against, "against", "", "")
 	cobra.CheckErr(flags.MarkHidden("against"))
 	flags.Var(&f.newlyDenied, "max-newly-denied", "exit 1 if --proposed denies more than this `SHARE`, like 1%, or number of calls that --policies admits")

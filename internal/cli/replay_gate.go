@@ -16,9 +16,12 @@ func (f *replayFlags) judge(stderr io.Writer, r replay.Report) (verdict error) {
 	judged := r.Outcome
 	if f.proposed != "" {
 		judged = r.Against.Outcome
-		if f.newlyDenied.exceeded(r.Against.NewlyDenied, r.Calls) {
+		if hurt := r.Against.NewlyDenied + r.Against.PolicyGone; f.newlyDenied.exceeded(hurt, r.Calls) {
+			if r.Against.PolicyGone > 0 {
+				fmt.Fprintf(stderr, "sluice: %s; the gate counts that as newly denied\n", policyGone(r))
+			}
 			fmt.Fprintf(stderr, "sluice: going from %s to %s newly denies %s of %s, more than --max-newly-denied %s\n",
-				show.Text(r.Policies), show.Text(judged.Policies), show.Count(r.Against.NewlyDenied), show.Plural(r.Calls, "call"), f.newlyDenied.text)
+				show.Text(r.Policies), show.Text(judged.Policies), show.Count(hurt), show.Plural(r.Calls, "call"), f.newlyDenied.text)
 			verdict = exitDenied
 		}
 	}

@@ -62,8 +62,8 @@ func readingNotes(r replay.Report, f *replayFlags) (notes []string) {
 			notes = append(notes, fmt.Sprintf("%s has no limit that fits %s of them", show.Text(o.Policies), show.Count(o.OverridesLeftOut)))
 		}
 	}
-	for _, field := range r.InSeconds {
-		notes = append(notes, show.Word(field)+" has fractions and no unit, and was read as seconds; --time-unit or --map duration_ms=FIELD gives another")
+	if r.Against != nil && r.Against.PolicyGone > 0 {
+		notes = append(notes, policyGone(r))
 	}
 	if r.AddressLists {
 		notes = append(notes, "where a line has several addresses, the client is the last; --trusted-proxies passes over your own proxies")
@@ -73,6 +73,10 @@ func readingNotes(r replay.Report, f *replayFlags) (notes []string) {
 			show.Word(unseen.Attr), show.Word(unseen.Policy)))
 	}
 	return notes
+}
+
+func policyGone(r replay.Report) string {
+	return fmt.Sprintf("%s lacks the policy of %s, which in live traffic would get an error", show.Text(r.Against.Policies), show.Plural(r.Against.PolicyGone, "admitted call"))
 }
 
 // replayNotes count the calls and lines that needed more than the file tells.

@@ -3,6 +3,7 @@ package when
 import (
 	"errors"
 	"regexp"
+	"strconv"
 	"strings"
 	"time"
 )
@@ -13,6 +14,8 @@ type Stamps struct {
 	Order DateOrder
 	// Zone is that of times that name none. Nil is UTC.
 	Zone *time.Location
+
+	orderIsShown bool // and was not given
 
 	dateText string
 	date     time.Time
@@ -64,12 +67,17 @@ func (s *Stamps) Read(text string) (time.Time, error) {
 func (s *Stamps) read(text string) (time.Time, error) {
 	dateText, clockText := cutClock(text)
 	if dateText != s.dateText || dateText == "" {
+		given := s.Order != "" && !s.orderIsShown
 		date, hasYear, err := readDate(strings.TrimRight(dateText, " :,_@"), &s.Order)
+		s.orderIsShown = s.Order != "" && !given
 		if err != nil {
 			return date, err
 		}
 		if !hasYear {
 			return date, errNoDate
+		}
+		if s.orderIsShown && s.mayStartWithYear(dateText, date) {
+			return date, ErrDateOrder
 		}
 		s.dateText, s.date = strings.Clone(dateText), date
 	}
@@ -87,6 +95,18 @@ func (s *Stamps) read(text string) (time.Time, error) {
 		return onDay(s.date, clock, s.Zone), nil
 	}
 	return time.Time{}, errNoClock
+}
+
+// mayStartWithYear reports whether a date like 26/02/01, read with its day first, is in another
+// year than the last, while with their years first the two are days apart.
+func (s *Stamps) mayStartWithYear(text string, date time.Time) bool {
+	if s.Order != DayFirst || s.dateText == "" || date.Year() == s.date.Year() || strings.Contains(text, strconv.Itoa(date.Year())) {
+		return false
+	}
+	swapped := func(t time.Time) time.Time {
+		return time.Date(2000+t.Day(), t.Month(), t.Year()%100, 0, 0, 0, 0, time.UTC)
+	}
+	return swapped(date).Sub(swapped(s.date)).Abs() <= 7*24*time.Hour
 }
 
 // cutClock splits before the hour. An access log has a colon after its year too.

@@ -55,3 +55,25 @@ func TestTheOrderOfADateIsShownOrGiven(t *testing.T) {
 		}
 	}
 }
+
+func TestShortDatesThatStartWithTheirYearAreNotTakenForDays(t *testing.T) {
+	for _, c := range []struct {
+		order        when.DateOrder
+		first, later string
+		want         error
+	}{
+		{"", "26/01/31", "26/02/01", when.ErrDateOrder},
+		{"", "26.01.30", "26.01.31", when.ErrDateOrder},
+		{"", "25/12/31", "26/01/01", when.ErrDateOrder},
+		{"", "15/01/26", "15/12/25", nil},
+		{"", "31/12/25", "01/01/26", nil},
+		{"", "31/01/2025", "31/01/2026", nil},
+		{when.DayFirst, "31/01/25", "31/01/26", nil},
+	} {
+		stamps := when.Stamps{Order: c.order}
+		must.Get(stamps.Read(c.first))
+		if _, err := stamps.Read(c.later); !errors.Is(err, c.want) {
+			t.Errorf("%s after %s: got %v", c.later, c.first, err)
+		}
+	}
+}

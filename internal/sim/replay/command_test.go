@@ -13,7 +13,7 @@ func TestTheCommand(t *testing.T) {
 	const limit = "[limits.web.rate]\nkind = 'window'\nper = ['client']\nwindow = '1m'\ncap = "
 	// 7% of 100 is not exactly 7 in floating point.
 	calls := "time,client\n" + strings.Repeat("0,\x1b[2J\n", 100)
-	for name, text := range map[string]string{"policies.toml": limit + "93", "tight.toml": limit + "90", "calls": calls} {
+	for name, text := range map[string]string{"policies.toml": limit + "93", "tight.toml": limit + "90", "renamed.toml": strings.Replace(limit, "web", "api", 1) + "93", "calls": calls} {
 		if err := os.WriteFile(name, []byte(text), 0o600); err != nil {
 			t.Fatal(err)
 		}
@@ -32,6 +32,8 @@ func TestTheCommand(t *testing.T) {
 		"calls --against tight.toml --max-denied 9":                                 {0, "--against is read as the proposed file"},
 		"calls --policies tight.toml --proposed policies.toml --max-newly-denied 0": {0, "proposed  policies.toml: 93 admitted"},
 		"calls --against tight.toml --max-newly-denied 0":                           {2, "--policies CURRENT --proposed NEW"},
+		"calls --policy web --proposed renamed.toml --max-newly-denied 92":          {1, "renamed.toml lacks the policy of 93 admitted calls"},
+		"calls --proposed= --max-denied 9":                                          {2, "it must name a file"},
 		"calls --max-newly-denied 0":                                                {2, "compares two files"},
 		"calls --overrides":                                                         {2, "--overrides needs a database"},
 		"calls --time-unit min":                                                     {2, "it must be ms or"},
@@ -51,7 +53,7 @@ func TestTheCommand(t *testing.T) {
 			t.Errorf("replay %s: code %d, want %d and %q:\n%s", args, code, want.code, want.text, &out)
 		}
 	}
-	if entries, _ := os.ReadDir("."); len(entries) != 3 {
+	if entries, _ := os.ReadDir("."); len(entries) != 4 {
 		t.Errorf("replay left files behind: %v", entries)
 	}
 }

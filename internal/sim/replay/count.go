@@ -22,6 +22,9 @@ func (r *run) count(c *call, decisions *[maxSets]engine.Decision) {
 		admitted[set] = d.Allowed
 	}
 	r.countCall(admitted)
+	if r.report.Against != nil && admitted[0] && !r.players[1].policies[c.Policy] {
+		r.report.Against.PolicyGone++
+	}
 }
 
 func (r *run) outcome(set int) *Outcome {

@@ -104,7 +104,7 @@ func byRecord(text *bufio.Reader, header []string, comma rune, headerLine int) r
 			case len(used) > len(header):
 				return &BadLine{line, fmt.Sprintf("it has %d cells, and the header has %d", len(cells), len(header))}
 			}
-			*r = row{line, named(r.fields[:0], header, cells)}
+			r.line, r.fields = line, named(r.fields[:0], header, cells)
 			return nil
 		}
 	}

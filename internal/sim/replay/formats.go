@@ -18,7 +18,7 @@ type format struct {
 	signature []origin
 	// logger, if set, is how the field of that name starts in a request's line.
 	logger string
-	// chatter matches the other messages that the program writes to the same file.
+	// chatter matches the other messages that the program writes to the same file as text.
 	chatter *regexp.Regexp
 	// origins tell where the format has what replay knows by another name, or in another form.
 	origins origins
@@ -68,7 +68,7 @@ const (
 
 // Traefik's and nginx's own messages start with a date, and those of Kubernetes with a level and a date.
 var (
-	datedChatter = regexp.MustCompile(`^(\x1b\[\d+m|time="|\[)?\d{4}[-/]\d\d[-/]\d\d[ T][\d:.]+[^ "]*"? ?(\]\[|\s*(\x1b|\[?[a-zA-Z]+[\]=\s]))|^\{.*"level":|^[IWEF]\d{4} `)
+	datedChatter = regexp.MustCompile(`^(\x1b\[\d+m|time="|\[)?\d{4}[-/]\d\d[-/]\d\d[ T][\d:.]+(Z|[+-][\d:]+)?(\]\[|\x1b|"?\s+(\x1b|\[?[a-zA-Z]+[\]=\s]))|^[IWEF]\d{4} `)
 	ingressStart = `|^(-+$|NGINX Ingress controller|(Release|Build|Repository|nginx version):)`
 )
 
@@ -79,6 +79,7 @@ var (
 	peerAddress   = at("peer").through(withoutPort)
 	envoyPath     = at("request").through(func(request string) string { return access.Path(word(request, 1)) })
 	envoyHost     = at("authority").through(access.Host)
+	caddyClient   = at("request.client_ip", "request.remote_ip", "request.remote_addr")
 	w3cOrigins    = origins{
 		"end_time": at("date+time"), "duration": at("time-taken"), "client": at("c-ip"), "user": at("cs-username"),
 		"method": at("cs-method").through(access.Method), "path": at("cs-uri-stem").through(access.Path), "host": at("cs-host", "cs(Host)").through(access.Host),
@@ -136,10 +137,10 @@ var logs = []*format{{
 	isLog:   true,
 }, {
 	name:      "Caddy log",
-	signature: []origin{at("ts"), at("request.client_ip", "request.remote_ip", "request.remote_addr")},
+	signature: []origin{at("ts"), caddyClient},
 	logger:    "http.log.access", // a request that fails is in the error log too
 	origins: origins{
-		"end_time": at("ts"), "client": at("request.client_ip", "request.remote_ip", "request.remote_addr"), "user": at("user_id"),
+		"end_time": at("ts"), "client": caddyClient, "user": at("user_id"),
 		"method": at("request.method").through(access.Method), "path": at("request.uri").through(access.Path), "host": at("request.host").through(access.Host),
 		"bytes": at("size"), "bytes_received": at("bytes_read"), "referer": at("request.headers.Referer.0"),
 		"user_agent": at("request.headers.User-Agent.0"), "forwarded_for": at("request.headers.X-Forwarded-For.last"),
@@ -157,6 +158,16 @@ var logs = []*format{{
 	},
 	durationUnit: time.Nanosecond, isLog: true,
 }}
+
+// isChatter reports whether a line that is no request of this log is another message of its program.
+// A request that is broken, or in another format, must not pass for one. It overwrites fs.
+func (f *format) isChatter(line string, fs *fields) bool {
+	if splitJSONLine(line, fs) == nil {
+		hasMessages := f.chatter != nil || f.logger != ""
+		return hasMessages && at("level", "logger").find(*fs) != nil && !jsonFormat(*fs).isLog
+	}
+	return f.chatter != nil && f.chatter.MatchString(line)
+}
 
 // isRequest reports whether a line of JSON tells of a request, and is not another message.
 func (f *format) isRequest(fs fields) bool {

@@ -108,6 +108,42 @@ Jan 31 12:00:03 lb haproxy[7]: 2001:db8::7:4000 [31/Jan/2026:12:00:00.000] web~ 
 	}
 }
 
+func TestOnlyAServersOwnMessagesAreLeftOut(t *testing.T) {
+	const (
+		envoy       = `[2026-01-31T12:00:00.000Z] "GET / HTTP/2" 200 - 0 5 3 2 "192.0.2.1" "curl" "id" "h" "10.0.0.1:80"`
+		traefik     = `192.0.2.1 - - [31/Jan/2026:12:00:00 +0000] "GET / HTTP/1.1" 200 5 "-" "-" 1 "r@file" "http://10.0.0.1" 3ms`
+		traefikJSON = `{"ClientHost":"192.0.2.1","StartUTC":"2026-01-31T12:00:00Z","level":"info"}`
+		caddy       = `{"level":"info","ts":1769860803,"request":{"remote_ip":"192.0.2.1"}}`
+	)
+	for _, c := range []struct {
+		request, other string
+		isChatter      bool
+	}{
+		{envoy, envoy[:50], false},
+		{traefik, traefikJSON, false},
+		{traefikJSON, traefik, false},
+		{traefikJSON, traefikJSON[:len(traefikJSON)-1], false},
+		{caddy, traefikJSON, false},
+		{caddy, `{"time":1769860803,"client":"192.0.2.1"}`, false},
+		{traefik, `{"level":"info","message":"Starting"}`, true},
+		{traefik, `time="2026-01-31T11:59:00+01:00" level=info msg="Starting"`, true},
+		{traefikJSON, `2026-01-31T11:59:00Z INF Starting`, true},
+	} {
+		r, trouble := try(t, c.request+"\n"+c.other, using(window(1)))
+		if r.Calls != 1 || r.OtherMessages+r.BadLines != 1 || (trouble == nil) != c.isChatter {
+			t.Errorf("%s: %+v, %q", c.other, r, trouble)
+		}
+	}
+}
+
+func TestAW3CLogIsInUTC(t *testing.T) {
+	o := looking("")
+	o.Zone = time.FixedZone("east", 3600)
+	if got := calls("#Fields: date time\n2026-01-31 12:00:00", o); !strings.HasPrefix(got, "W3C log; 12:00:00 ") {
+		t.Error(got)
+	}
+}
+
 func TestALogGivesTheRequestAsForwardAuthDoes(t *testing.T) {
 	for request, want := range map[string][2]string{
 		`post //x/../%6cogin/?a=/b HTTP/1.1`:  {"POST", "/login"},
@@ -128,8 +164,8 @@ func TestALogGivesTheRequestAsForwardAuthDoes(t *testing.T) {
 
 func TestLogFields(t *testing.T) {
 	o := looking("", "client", "user", "status", "bytes", "referer", "user_agent", "forwarded_for")
-	got := calls(`2001:db8::1 id ann b [31/Jan/2026:12:00:00 +0000] "GET /x?y HTTP/1.1" 200 5 "" "curl 8" "192.0.2.9"`, o)
-	if want := `access log; 12:00:00 1s client=2001:db8::/64 user="ann b" status=200 bytes=5 referer=- user_agent="curl 8" forwarded_for=192.0.2.9`; got != want {
+	got := calls(`2001:db8::1 id ann b [31/Jan/2026:12:00:00 +0000] "GET /x?y HTTP/1.1" 200 5 "" "curl 8" "unknown, 192.0.2.9"`, o)
+	if want := `access log; 12:00:00 1s client=2001:db8::/64 user="ann b" status=200 bytes=5 referer=- user_agent="curl 8" forwarded_for="unknown, 192.0.2.9"`; got != want {
 		t.Error(got)
 	}
 }
@@ -196,10 +232,19 @@ func TestUnitsAreGivenOrShown(t *testing.T) {
 		unit          time.Duration
 		want          string
 	}{
-		{"time\n0\n3000", "", 0, "the time 3000 has no unit, and is not Unix time: add --time-unit"},
+		{"time\n0\n3000", "", 0, "the time 3000 has no unit, and the file does not count in Unix time: add --time-unit"},
 		{"time\n0.0\n3000.0", "", 0, "--time-unit"},
 		{"time\n3000", "", time.Millisecond, "00:00:03 "},
-		{"time\n3\n3.5", "", 0, "00:00:03 "},
+		{"time\n3000.25", "", 0, "--time-unit"},
+		{"time\n0\n1200000000", "", 0, "--time-unit"},
+		{"time\n1769860800\n0", "", 0, "the time 0 is not Unix time"},
+		{`{"time":0,"duration":12.5}`, "", 0, "the duration 12.5 has no unit"},
+		{"#Fields: date time time-taken\n2026-01-31 12:00:00 2.000", "", 0, "11:59:58 2s"},
+		{"date,hour\n2026-01-31,1:00 PM", "", 0, "add --map time=date+hour"},
+		{"date,began\n2026-01-31,2026-01-31T12:00:00Z", "", 0, "add --map time=began"},
+		{"date,hour\n2026-01-31,13:00", "time=date", 0, "CSV; 00:00:00 "},
+		{"date,duration,client\n2026-01-31,0:01:30,2001:db8::1:22", "", 0, "CSV; 00:00:00 1m30s"},
+		{"date,time\n2026-01-31,12:00\n2026-01-31,", "", 0, "it has no time"},
 		{"Time (ms)\n3000", "", 0, "00:00:03 "},
 		{`{"offsetUs":3000}`, "time=offsetUs", 0, "00:00:00.003 "},
 		{"time\n1769860800123456", "", 0, "12:00:00.123456 "},
@@ -215,7 +260,7 @@ func TestUnitsAreGivenOrShown(t *testing.T) {
 		{"done,duration\n2026-01-31 12:00,60", "end_time=done", 0, "11:59:00 1m0s "},
 		{"from,to\n2026-01-31 12:00,2026-01-31 12:02", "time=from end_time=to", 0, "12:00:00 2m0s "},
 		{"Date;Time;duration\n31.01.2026;12:00:01,5;1,25", "", 0, "12:00:01.5 1.25s "},
-		{`{"time":"0,5","duration":1.250}`, "", 0, " 1.25s "},
+		{`{"time_s":"0,5","duration_s":1.250}`, "", 0, " 1.25s "},
 		{"time\n1/2/2026 12:00", "", 0, "--date-order"},
 		{"time\n1/2/2026 12:00\n13/2/2026 13:00", "", 0, "CSV; 12:00:00 "},
 		{"time\n1.76986E+12", "", 0, "has lost its last digits"},

@@ -28,7 +28,7 @@ type interpreter struct {
 	timing
 	numbers numbers
 	// These tell what any line so far has had.
-	sawSmallTime, sawAddressLists, sawFreeCall bool
+	sawAddressLists, sawFreeCall bool
 }
 
 var errOtherPolicy = errors.New("the line is for another policy")
@@ -90,6 +90,9 @@ func (in *interpreter) hasTime(header fields) bool {
 func (in *interpreter) use(recording input) {
 	in.format = recording.format
 	in.numbers.semicolons = recording.separator == ';'
+	if in.format == iis || in.format == w3c { // their times are UTC by definition
+		in.stamps.Zone = nil
+	}
 	if in.format != table {
 		in.numbers.learn('.')
 	}

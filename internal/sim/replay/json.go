@@ -159,8 +159,9 @@ func byObject(text *bufio.Reader) rowReader {
 			skip(buffered[:gap])
 			r.line = line
 			if n, ok := scanObject(rest, &r.fields); ok {
+				object := r.keep(buffered[gap : gap+n])
 				skip(buffered[gap : gap+n])
-				return nil
+				return splitJSONLine(object, &r.fields) // again, so that the fields lie in the copy
 			}
 			switch {
 			case err != nil && (rest == "" || err != io.EOF):

@@ -2,6 +2,7 @@ package replay
 
 import (
 	"bufio"
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -18,11 +19,11 @@ func (f *format) readLines(text *bufio.Reader) rowReader {
 		} else {
 			err = splitJSONLine(line, fs)
 			if err == nil && !f.isRequest(*fs) {
-				return errChatter
+				err = errNoMatch
 			}
 		}
 		switch {
-		case err != nil && f.chatter != nil && (f.templates != nil || line[0] != '{') && f.chatter.MatchString(line):
+		case err != nil && f.isChatter(line, fs):
 			return errChatter
 		case errors.Is(err, errNoMatch):
 			return fmt.Errorf("%.60q is not a line of this %s", line, f.name)
@@ -74,7 +75,7 @@ func byLine(text *bufio.Reader, split func(line string, fs *fields) error) rowRe
 				_, err = text.ReadSlice('\n')
 			}
 			// Files joined by cat keep their byte-order marks.
-			line := strings.TrimSpace(bom.Trim(view(read)))
+			line := r.keep(bytes.TrimSpace(bom.Trim(read)))
 			switch {
 			case err != nil && err != io.EOF:
 				return fmt.Errorf("line %d: %w", number, err)

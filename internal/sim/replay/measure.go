@@ -40,8 +40,8 @@ type measure struct {
 	source
 	// unit is that of a bare number, and zero if nothing tells it.
 	unit time.Duration
-	// hasFractions is set once such a number has had one, which makes them all seconds.
-	hasFractions bool
+	// One of these is set once a time without a unit has been read.
+	hasZero, hasUnixTime bool
 }
 
 // timing reads when the calls of one file began, and how long they ran.
@@ -96,7 +96,10 @@ func (in *interpreter) findTimes(fs fields) bool {
 	return in.start != nil || in.end != nil
 }
 
-var timeOfDay = regexp.MustCompile(`^\d\d?:\d\d[^/]*$`)
+var (
+	timeOfDay   = regexp.MustCompile(`^\d\d?:\d\d[^/]*$`)
+	endsInClock = regexp.MustCompile(`(^|[ T])\d\d?:\d\d(:\d\d([.,]\d+)?)?\PL?([AaPp][Mm]|Z|UTC|[+-][\d:]+)?$`)
+)
 
 // findDuration settles which field has the duration, if the line has one.
 func (in *interpreter) findDuration(fs fields) {

@@ -19,6 +19,8 @@ type number struct {
 
 const billion = 1_000_000_000
 
+func (n number) isZero() bool { return n.whole == 0 && n.billionths == 0 }
+
 // times returns the number of nanoseconds in so many units, or the most that there can be.
 func (n number) times(unit int64) int64 {
 	high, low := bits.Mul64(uint64(n.billionths), uint64(unit))
@@ -139,5 +141,3 @@ func digitsLength(text string) (n int) {
 	}
 	return n
 }
-
-func digits(text string) bool { return text != "" && digitsLength(text) == len(text) }

@@ -177,10 +177,11 @@ func isBadLine(err error) bool {
 	return errors.Is(err, engine.ErrInvalid) || errors.Is(err, engine.ErrConflict)
 }
 
-// failure returns the first that a player has met.
+// failure returns the first that a player has met, and clears them.
 func (r *run) failure() (err error) {
 	for _, p := range r.players {
-		err = cmp.Or(err, p.takeFailure())
+		err = cmp.Or(err, p.failure)
+		p.failure = nil
 	}
 	return err
 }

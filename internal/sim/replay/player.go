@@ -74,13 +74,6 @@ func (p *player) override(ctx context.Context, strongestFirst []engine.Override)
 	return leftOut
 }
 
-// takeFailure returns the failure, and clears it.
-func (p *player) takeFailure() error {
-	err := p.failure
-	p.failure = nil
-	return err
-}
-
 func (p *player) fail(err error) {
 	if err != nil && !errors.Is(err, engine.ErrNotFound) && !errors.Is(err, engine.ErrConflict) {
 		p.failure = err

@@ -150,19 +150,17 @@ func endsReading(err error) bool {
 
 // readAll hands every call to the sorter.
 func (r *run) readAll(ctx context.Context, next rowReader) error {
-	var current row
 	var c call
-	for rows := int64(1); ; rows++ {
-		err := next(&current)
+	var rows int64
+	for current, err := range readAhead(next) {
+		rows++
 		if err == nil {
-			err = r.enqueue(&current, &c, rows)
+			err = r.enqueue(current, &c, rows)
 		}
 		if bad, ok := errors.AsType[*BadLine](err); ok {
 			r.reject(bad)
 		}
 		switch {
-		case errors.Is(err, io.EOF):
-			return errors.Join(r.unsettled.passOlder(&r.sorter), r.unsettled.passOlder(&r.sorter))
 		case endsReading(err):
 			return err
 		case errors.Is(err, errChatter):
@@ -174,6 +172,7 @@ func (r *run) readAll(ctx context.Context, next rowReader) error {
 			return err
 		}
 	}
+	return errors.Join(r.unsettled.passOlder(&r.sorter), r.unsettled.passOlder(&r.sorter))
 }
 
 // tell reports progress now and then, and then also looks whether ctx has ended.

@@ -159,6 +159,27 @@ func TestALongRequestHoldsItsSlotFromItsStartHoweverLateItIsLogged(t *testing.T)
 	}
 }
 
+func TestRowsThatAreReadAheadKeepTheirText(t *testing.T) {
+	const count = 20_000
+	for name, form := range map[string][2]string{
+		"lines": {"", `{"ts":0,"note":%q,"client":"c%d"}`},
+		"array": {"[", `{"ts":0,"note":%q,"client":"c%d"},`},
+		"CSV":   {"ts,note,client\n", `0,%q,c%d`},
+	} {
+		text := bytes.NewBufferString(form[0])
+		for i := range count {
+			size := i % 200
+			if i%5000 == 0 {
+				size = blockBytes
+			}
+			fmt.Fprintf(text, form[1]+"\n", strings.Repeat("x", size), i/2)
+		}
+		if r := mustRun(t, text.String(), using(window(1))); r.Admitted != count/2 || r.Denied != count/2 {
+			t.Errorf("%s: %+v", name, r.Outcome)
+		}
+	}
+}
+
 func TestTheSorterMergesItsBatches(t *testing.T) {
 	var s sorter
 	defer s.close()
@@ -219,7 +240,7 @@ func TestComparing(t *testing.T) {
 	other := window(1)
 	other.Overrides = []engine.Override{{Match: engine.Attrs{{Name: "client", Value: "b"}}, Numbers: engine.Numbers{Cap: 4}}}
 	r := mustRun(t, text, using(window(3), other))
-	if want := (Comparison{Outcome{Admitted: 5, Denied: 3}, 2, 1}); r.Denied != 2 || *r.Against != want {
+	if want := (Comparison{Outcome{Admitted: 5, Denied: 3}, 2, 1, 0}); r.Denied != 2 || *r.Against != want {
 		t.Errorf("%+v against %+v", r.Outcome, r.Against)
 	}
 	if got := fmt.Sprint(r.Limits[0].Keys); got != "[{client=a 0 2 0 0} {client=b 2 1 0 0}]" {

@@ -30,8 +30,6 @@ type Report struct {
 	AboveHeader int `json:"above_header,omitempty"`
 	// OtherMessages counts the lines of a server's log that tell of no request.
 	OtherMessages int64 `json:"other_messages,omitempty"`
-	// InSeconds names the fields that have no unit, and were taken for seconds since they have fractions.
-	InSeconds []string `json:"in_seconds,omitempty"`
 	// AddressLists is set if a client was the last of several addresses, with no proxy trusted.
 	AddressLists bool `json:"address_lists,omitempty"`
 	// Overrides counts those of Options.Overrides.
@@ -73,6 +71,9 @@ type Comparison struct {
 	Outcome
 	NewlyDenied   int64 `json:"newly_denied"`
 	NewlyAdmitted int64 `json:"newly_admitted"`
+	// PolicyGone counts the calls that the first set admits and whose policy the second lacks.
+	// They count as admitted here, but in live traffic they would be errors.
+	PolicyGone int64 `json:"policy_gone,omitempty"`
 }
 
 // LimitReport is one limit's share. A set that lacks the limit has nil counts.
@@ -112,11 +113,6 @@ func (r *run) finishReport() {
 	r.report.AddressLists = r.sawAddressLists && len(r.Proxies.Trusted) == 0
 	for _, policy := range r.names() {
 		r.report.Unseen = append(r.report.Unseen, r.policies[policy].unseen()...)
-	}
-	for _, m := range [...]*measure{r.start, r.end, r.duration} {
-		if m != nil && m.hasFractions {
-			r.report.InSeconds = append(r.report.InSeconds, m.field())
-		}
 	}
 }
 

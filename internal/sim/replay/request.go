@@ -81,7 +81,7 @@ func (in *interpreter) attrValue(r *row, attr *neededAttr, isLive bool) (string,
 		return "", in.missing(r, "", &attr.source)
 	case err != nil || value == "" || isLive:
 		return value, err
-	case attr.isAddress || attr.name == "client":
+	case attr.name == "client" || attr.isAddress && attr.name != "forwarded_for":
 		return in.client(r, &attr.source, value)
 	case attr.name == "path" && attr.clean == nil && in.format != events && value[0] == '/':
 		return access.Path(value), nil

@@ -7,10 +7,17 @@ import (
 )
 
 // A row is one line of any format, split up but not yet understood.
-// Its text lies in the reader's buffer, and lasts only until the next row is read.
+// Its fields share its memory, and last only until it is overwritten.
 type row struct {
 	line   int
 	fields fields
+	text   []byte
+}
+
+// keep copies the row's line out of the reader's buffer.
+func (r *row) keep(line []byte) string {
+	r.text = append(r.text[:0], line...)
+	return view(r.text)
 }
 
 // BadLine is a line that could not be replayed.

@@ -74,7 +74,7 @@ var fieldLengths = map[string]func(text, then string) int{
 	},
 	"vhost": func(text, _ string) int {
 		n := wordLength(text, " ")
-		if _, port, _ := strings.Cut(text[:n], ":"); !digits(port) {
+		if _, port, _ := strings.Cut(text[:n], ":"); port == "" || digitsLength(port) < len(port) {
 			return -1
 		}
 		return n
@@ -146,7 +146,7 @@ func (t *template) match(line string, fs *fields) (rest string, ok bool) {
 // anotherRequest tells a second line, run on to the first, from fields that may be ignored.
 var anotherRequest = regexp.MustCompile(` \[\d\d/\w{3}/[\d:]{13} [+-]\d{4}\] "`)
 
-var errNoMatch = errors.New("no template matches")
+var errNoMatch = errors.New("the line is no request of the format")
 
 func (f *format) matchTemplates(line string, fs *fields) error {
 	for i := range f.templates {

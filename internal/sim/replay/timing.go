@@ -27,7 +27,10 @@ func (m *measure) text(fs fields) (string, bool, error) {
 	text, ok, err := m.get(fs)
 	if !ok && len(m.terms) == 2 {
 		date, clock := m.terms[0].find(fs), m.terms[1].find(fs)
-		text, ok = date.text()+" "+clock.text(), date != nil && clock != nil
+		ok = date != nil && clock != nil
+		if clock.text() != "" {
+			text = date.text() + " " + clock.text()
+		}
 	}
 	return strings.TrimSpace(text), ok, err
 }
@@ -75,11 +78,29 @@ func (in *interpreter) instant(r *row, m *measure) (at int64, err error) {
 		err = refusal{fmt.Errorf("the time %.60q %w", text, notNumber)}
 	default:
 		at, err = in.fromDate(text)
+		if err == nil && m.mapped == "" && !strings.Contains(text, ":") {
+			err = checkNoClockApart(r.fields, m)
+		}
 	}
 	if err == nil && (at < 0 || at >= latest) {
 		err = fmt.Errorf("the time %.60q is not between 1970 and 2200", text)
 	}
 	return at, err
+}
+
+// checkNoClockApart refuses to put a call at midnight if another field may have its time of day.
+func checkNoClockApart(fs fields, date *measure) error {
+	for _, f := range fs {
+		if !strings.Contains(f.value, ":") || !endsInClock.MatchString(f.value) || strings.EqualFold(f.name, "duration") {
+			continue
+		}
+		better := f.name
+		if timeOfDay.MatchString(f.value) {
+			better = date.field() + "+" + f.name
+		}
+		return refusal{fmt.Errorf("%.80[1]s has no time of day: add --map time=%.160[2]s, or --map time=%.80[1]s for midnight", date.field(), better)}
+	}
+	return nil
 }
 
 func (in *interpreter) fromDate(text string) (int64, error) {
@@ -104,27 +125,26 @@ func (in *interpreter) fromNumber(m *measure, text string, n number) (int64, err
 	if m.unit != 0 {
 		return n.times(int64(m.unit)), nil
 	}
-	// Unix time from 2001 on has a number of digits that fits only one unit.
-	for unit := int64(billion); unit > 0; unit /= 1000 {
+	return m.withoutUnit(text, n)
+}
+
+// withoutUnit reads Unix time, which from 2001 on has a number of digits that fits only one unit.
+// Nanoseconds counted from 0 soon have as many digits, so one file cannot have both 0 and Unix time.
+func (m *measure) withoutUnit(text string, n number) (int64, error) {
+	switch {
+	case n.isZero() && m.hasUnixTime:
+		return 0, fmt.Errorf("the time %.60s is not Unix time, as the others are", text)
+	case n.isZero():
+		m.hasZero = true
+		return 0, nil
+	}
+	for unit := int64(billion); unit > 0 && !m.hasZero; unit /= 1000 {
 		if at := n.times(unit); billion*billion <= at && at < latest {
+			m.hasUnixTime = true
 			return at, nil
 		}
 	}
-	const spreadsheetYears = 130 * 365
-	if !in.sawSmallTime && daysTo1970 < n.whole && n.whole < daysTo1970+spreadsheetYears {
-		return 0, refusal{fmt.Errorf("the time %.60s could be seconds or a spreadsheet's days: add --time-unit s, ms, us, ns or spreadsheet", text)}
-	}
-	in.sawSmallTime = true
-	if !m.mayBeSeconds(n) {
-		return 0, refusal{fmt.Errorf("the time %.60s has no unit, and is not Unix time: add --time-unit s, ms, us or ns", text)}
-	}
-	return n.times(billion), nil
-}
-
-// mayBeSeconds reports whether a number without a unit can be taken for seconds.
-func (m *measure) mayBeSeconds(n number) bool {
-	m.hasFractions = m.hasFractions || n.billionths > 0
-	return m.hasFractions || n.whole == 0
+	return 0, refusal{fmt.Errorf("the time %.60s has no unit, and the file does not count in Unix time: add --time-unit s, ms, us, ns or spreadsheet", text)}
 }
 
 // length returns a line's duration, or -1 if it has none.
@@ -144,10 +164,11 @@ func (in *interpreter) length(r *row) (engine.Duration, error) {
 		return -1, err
 	}
 	n, err := in.numbers.read(text, false)
+	hasUnit := m.unit != 0 || in.format == w3c && strings.Contains(text, ".") // the draft's seconds: IIS writes no fractions
 	switch {
 	case errors.Is(err, errWhichMark):
 		return 0, refusal{fmt.Errorf("the duration %.60q %w", text, err)}
-	case err == nil && m.unit == 0 && !m.mayBeSeconds(n):
+	case err == nil && !hasUnit && !n.isZero():
 		return 0, refusal{fmt.Errorf("the duration %.40s has no unit: add --map duration_ms=%.80s, or the same with duration_s, duration_us or duration_ns", text, m.field())}
 	}
 	length := engine.Duration(n.times(int64(cmp.Or(m.unit, time.Second))))
