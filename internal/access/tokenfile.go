@@ -42,10 +42,7 @@ func ParseTokens(source, text string) ([]Token, error) {
 	lines := strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text), "\n")
 	for i, line := range lines {
 		words := strings.Fields(line)
-		if comment := slices.IndexFunc(words, func(word string) bool { return word[0] == '#' }); comment >= 0 {
-			words = words[:comment]
-		}
-		if len(words) == 0 {
+		if len(words) == 0 || startsComment(words[0]) {
 			continue
 		}
 		token, err := parseLine(words)
@@ -72,7 +69,16 @@ var (
 // longName is a length that names rarely reach, and tokens usually do.
 const longName = 20
 
+func startsComment(word string) bool { return word[0] == '#' }
+
 func parseLine(words []string) (Token, error) {
+	if len(words) > 1 && startsComment(words[1]) && strings.Trim(words[1], "#") != "" {
+		// If that is a token and were dropped as a comment, its name would become the token.
+		return Token{}, errors.New("a token cannot start with #, and a comment here needs a space after its #")
+	}
+	if comment := slices.IndexFunc(words, startsComment); comment >= 0 {
+		words = words[:comment]
+	}
 	if len(words) == 1 {
 		return Token{Secret: words[0]}, checkSecret(words[0])
 	}
@@ -102,10 +108,13 @@ func parseLine(words []string) (Token, error) {
 	return token, checkSecret(token.Secret)
 }
 
-// checkSecret tells whether a header can carry the secret.
+// checkSecret tells whether the word is a secret, and a header can carry it.
 func checkSecret(secret string) error {
+	if strings.HasPrefix(secret, "policies=") { // the end of a line that was wrapped, or whose variables were unset
+		return errLine
+	}
 	if strings.ContainsFunc(secret, func(r rune) bool { return r <= ' ' || r > '~' }) {
-		return engine.Errorf(engine.ErrInvalid, "a token is one word of printable ASCII")
+		return errors.New("a token is one word of printable ASCII")
 	}
 	return nil
 }

@@ -43,6 +43,7 @@ func TestErrorsNeverShowAToken(t *testing.T) {
 		"", "\n", "# hunter2", "Bearer hunter2", "hunter2\x00", "“hunter2”", strings.Repeat("hunter2", 10_000),
 		"hunter2hunter2hunter2 ann", "hunter2 policies=a", "hunter2 Policy=a", "ann: hunter2", "ann = hunter2", "ann lee hunter2", `"ann" hunter2`,
 		"ann hunter2 llm", "ann hunter2 policies=", "ann hunter2 policies=a,", "ann hunter2 policies=a b", "ann hunter2 policies=*", "ann hunter2 policies=llm.tokens",
+		"ann #hunter2", "ann #hunter2 policies=a", "ann hunter2\n  policies=a", // none may leave a token that anyone can guess
 	} {
 		refused(readTokens(t, text))
 	}
@@ -50,9 +51,9 @@ func TestErrorsNeverShowAToken(t *testing.T) {
 }
 
 func TestALineMayHaveANameAndPolicies(t *testing.T) {
-	got, err := readTokens(t, "a#b== # as before\r\nzoë@example.com\ts1\n  ci   s2  policies=llm, größe # why\npolicies=x\n")
+	got, err := readTokens(t, "a#b== # as before\r\nzoë@example.com\ts1\n  ci   s2  policies=llm, größe #why\n")
 	want := []access.Token{
-		{Secret: "a#b=="}, {Name: "zoë@example.com", Secret: "s1"}, {Name: "ci", Secret: "s2", Policies: []string{"llm", "größe"}}, {Secret: "policies=x"},
+		{Secret: "a#b=="}, {Name: "zoë@example.com", Secret: "s1"}, {Name: "ci", Secret: "s2", Policies: []string{"llm", "größe"}},
 	}
 	if err != nil || !reflect.DeepEqual(got, want) {
 		t.Errorf("got %q, %v", got, err)

@@ -53,7 +53,7 @@ func Load(from Sources) (*Set, error) {
 		s.addRole("caller", from.CallerFile, from.Getenv, &s.lastGood.Caller),
 		s.addRole("viewer", from.ViewerFile, from.Getenv, &s.lastGood.Viewer),
 		s.addRole("admin", from.AdminFile, from.Getenv, &s.lastGood.Admin),
-		s.useTokens(),
+		s.useTokens(s.lastGood),
 		s.addCertificate(from.CertFile, from.KeyFile),
 	)
 	s.problem.Store(new(""))
@@ -97,13 +97,14 @@ func (s *Set) addRole(role, file string, getenv func(string) string, tokens *[]a
 	return load()
 }
 
-func (s *Set) useTokens() error {
+// useTokens puts tokens in force, unless they contradict each other.
+func (s *Set) useTokens(tokens access.Tokens) error {
 	for _, addr := range s.addresses {
-		if err := s.lastGood.Check(addr); err != nil {
+		if err := tokens.Check(addr); err != nil {
 			return err
 		}
 	}
-	s.tokens.Store(new(s.lastGood))
+	s.tokens.Store(&tokens)
 	return nil
 }
 

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sluice/sluice/internal/access"
 	"github.com/sluice/sluice/internal/policy"
 )
 
@@ -64,11 +65,12 @@ func (s *Set) reload(log *slog.Logger, chosen func(*source) bool) {
 			problems = append(problems, source.err.Error())
 		}
 	}
-	if err := s.useTokens(); err != nil {
+	if err := s.useTokens(s.lastGood); err != nil {
 		problems = append(problems, err.Error())
+		s.useRolesThatFit()
 	}
-	if !reflect.DeepEqual(oldTokens, s.tokens.Load()) {
-		log.Info("the tokens have changed", "caller", len(s.lastGood.Caller), "viewer", len(s.lastGood.Viewer), "admin", len(s.lastGood.Admin))
+	if now := s.tokens.Load(); !reflect.DeepEqual(oldTokens, now) {
+		log.Info("the tokens have changed", "caller", len(now.Caller), "viewer", len(now.Viewer), "admin", len(now.Admin))
 	}
 	if now := s.certificate.Load(); now != nil && !reflect.DeepEqual(oldCertificate.Certificate, now.Certificate) {
 		log.Info("the certificate has changed")
@@ -76,6 +78,20 @@ func (s *Set) reload(log *slog.Logger, chosen func(*source) bool) {
 	problem := strings.Join(problems, "; ")
 	if last := s.problem.Swap(&problem); problem != "" && problem != *last {
 		log.Error("the last good tokens or certificate stay in force", "error", problem)
+	}
+}
+
+// useRolesThatFit tries each role's tokens alone, so that a fault in one file
+// cannot keep a token in force that another has revoked.
+func (s *Set) useRolesThatFit() {
+	for _, update := range []func(*access.Tokens){
+		func(t *access.Tokens) { t.Caller = s.lastGood.Caller },
+		func(t *access.Tokens) { t.Viewer = s.lastGood.Viewer },
+		func(t *access.Tokens) { t.Admin = s.lastGood.Admin },
+	} {
+		tokens := s.InForce()
+		update(&tokens)
+		_ = s.useTokens(tokens) // the fault is reported already
 	}
 }
 
