@@ -4,9 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/pelletier/go-toml/v2/unstable"
 
@@ -40,69 +38,6 @@ type statement struct {
 	lastKey int
 	// inline is the inline table that holds the statement, if one does.
 	inline *value
-}
-
-// span is a range of bytes in the text.
-type span struct{ start, end int }
-
-// origin is the way in which a table or array came to be, which decides what
-// later statements may add to it.
-type origin int
-
-const (
-	literal origin = iota // a value after an equals sign, complete as written
-	implied               // a leading part of a header
-	header
-	dotted
-)
-
-type value struct {
-	// span is that of a literal. For any other value it starts at the first mention.
-	span
-	key    string
-	kind   unstable.Kind // Table, Array or that of a scalar
-	origin origin
-	scalar string
-	parent *value
-	depth  int
-	items  []*value
-	byKey  map[string]*value // only for tables that are too large to search
-}
-
-// get returns a table's member, or nil. v may be nil.
-func (v *value) get(key string) *value {
-	if v == nil {
-		return nil
-	}
-	if v.byKey != nil {
-		return v.byKey[key]
-	}
-	for _, item := range v.items {
-		if item.key == key {
-			return item
-		}
-	}
-	return nil
-}
-
-func (v *value) add(key string, kind unstable.Kind, from origin, at int) *value {
-	item := &value{span: span{at, at}, key: key, kind: kind, origin: from, parent: v, depth: v.depth + 1}
-	v.items = append(v.items, item)
-	switch {
-	case v.byKey != nil:
-		v.byKey[key] = item
-	case v.kind == unstable.Table && len(v.items) > 16:
-		v.byKey = map[string]*value{}
-		for _, item := range v.items {
-			v.byKey[item.key] = item
-		}
-	}
-	return item
-}
-
-// within reports whether v is outer or lies inside it.
-func (v *value) within(outer *value) bool {
-	return v != nil && (v == outer || v.parent.within(outer))
 }
 
 func parseDocument(name string, text []byte) (*document, error) {
@@ -282,39 +217,4 @@ func (d *document) tooDeep(at int) error {
 
 func (d *document) definedTwice(key *unstable.Node, earlier *value) error {
 	return d.errorAt(int(key.Raw.Offset), "%.80q is already defined on line %d: keep one, or merge the two", key.Data, d.lineNumber(earlier.start))
-}
-
-// syntaxFixes are tried in order on the line that the parser rejected.
-var syntaxFixes = []struct {
-	line *regexp.Regexp
-	fix  string
-}{
-	{regexp.MustCompile(`\x{FFFD}`), "save the file as UTF-8"},
-	{regexp.MustCompile(`\r.`), "save the file with LF or CRLF line endings"},
-	{regexp.MustCompile(`^(<<<<<<<|=======|>>>>>>>)`), "resolve the merge conflict"},
-	{regexp.MustCompile("^```"), "remove the Markdown fence"},
-	{regexp.MustCompile(`[“”‘’]`), `use straight quotes (")`},
-	{regexp.MustCompile(`[\x{A0}\x{200B}\x{FEFF}]`), "retype the line, which holds an invisible character"},
-	{regexp.MustCompile(`^(//|;)`), "start a comment with #"},
-	{regexp.MustCompile(`^\[`), "write a header as [limits.POLICY.LIMIT], with quotes around a name that is not plain letters, digits, - and _"},
-	{regexp.MustCompile(`^[\w.-]+\s*:`), "write name = value, with an equals sign"},
-	{regexp.MustCompile(`=\s*[0-9]+([, ][0-9]{3})+\s*(#|$)`), "write the number without separators, or as 1_000"},
-	{regexp.MustCompile(`=\s*[0-9.]+\s*%`), `put a share in quotes, as in warn_at = "80%"`},
-	{regexp.MustCompile(`[=\[,]\s*(\*|/|[0-9]+(\.[0-9]+){3})`), `put a pattern in quotes, as in when = { path = "/api/*" }`},
-	{regexp.MustCompile(`=\s*(True|False|TRUE|FALSE|yes|no)\b`), "write true or false"},
-	{regexp.MustCompile(`=\s*\[?\s*[0-9.]*\s*\pL`), `put text and durations in quotes, as in window = "1m"`},
-	{regexp.MustCompile(``), "write name = value, and close each quote and bracket"},
-}
-
-func (d *document) syntaxError(at int, cause string) error {
-	start := d.lineStart(at)
-	line := fmt.Sprintf("%.4000s", strings.Trim(string(d.text[start:d.lineEnd(start)]), " \t\r\n"))
-	var fix string
-	for _, candidate := range syntaxFixes {
-		fix = candidate.fix
-		if candidate.line.MatchString(line) {
-			break
-		}
-	}
-	return d.errorAt(at, "`%.100s` is not valid TOML (%s): %s", line, cause, fix)
 }

@@ -49,7 +49,7 @@ func neverApplies(l engine.Limit) (doubts []string) {
 
 // uncleanPaths finds a pattern such as /login/, which no cleaned path matches.
 func uncleanPaths(l engine.Limit) (doubts []string) {
-	for _, pattern := range slices.Concat(l.When["path"], l.Unless["path"]) {
+	for _, pattern := range slices.Concat(l.When[access.PathAttr], l.Unless[access.PathAttr]) {
 		if clean := access.Path(pattern); strings.HasPrefix(pattern, "/") && clean != pattern {
 			doubts = append(doubts, fmt.Sprintf("forward auth and access logs give the path %s as %s; for them, write that", quote(pattern), quote(clean)))
 		}

@@ -1,18 +1,12 @@
 package policy
 
 import (
-	"cmp"
-	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/engine/admin"
-	"github.com/sluice/sluice/internal/show"
 	"github.com/sluice/sluice/internal/show/spell"
-
-	"github.com/go-json-experiment/json/jsontext"
 )
 
 // File is the text of a valid policies file, and its limits.
@@ -25,7 +19,8 @@ type File struct {
 // differ, and the result is valid. Overrides are the bulk of a large file, so those
 // that the edit cannot bear on are taken from f's limits, if it has them.
 func (f File) Apply(name string, edit admin.Edit) (File, error) {
-	text, known := []byte(edit.Text), []engine.Limit(nil)
+	text := []byte(edit.Text)
+	var known []engine.Limit
 	if edit.Op != admin.EditReplace {
 		d, err := parseDocument(name, f.Text)
 		if err != nil {
@@ -40,11 +35,7 @@ func (f File) Apply(name string, edit admin.Edit) (File, error) {
 			return File{}, err
 		}
 	}
-	d, err := parseDocument(name, text)
-	if err != nil {
-		return File{}, err
-	}
-	limits, err := d.limits(known)
+	limits, err := parseKnowing(name, text, known)
 	if err != nil {
 		return File{}, err
 	}
@@ -184,71 +175,4 @@ func addLimit(p *patch, edit admin.Edit, others []engine.Limit) error {
 	}
 	p.addTable(tablePath(l.Name), pairs)
 	return nil
-}
-
-func tablePath(limit string) []string {
-	return append([]string{"limits"}, strings.SplitN(limit, ".", 2)...)
-}
-
-// Table writes a limit, without its overrides, as a policies file could have it.
-func Table(l engine.Limit) []byte {
-	text := fmt.Appendf(nil, "[%s]\n", dottedKey(tablePath(l.Name)))
-	for _, f := range fields {
-		if f.GivenIn(&l) || f.Rate && f.UsedBy(l.Kind) {
-			text = fmt.Appendf(text, "%s = %s\n", f.Name, render(f, &l, nil))
-		}
-	}
-	return text
-}
-
-var plainDuration = regexp.MustCompile(`^([0-9]+(ms|[smhd]))+$`)
-
-// renderDuration keeps the units in which it was typed, so that 90s does not become 1m30s.
-func renderDuration(d engine.Duration, typed string) string {
-	if d == 0 {
-		return "0"
-	}
-	if same, _ := engine.ParseDuration(typed); same == d && plainDuration.MatchString(typed) {
-		return quote(typed)
-	}
-	return quote(d.String())
-}
-
-// render writes one of l's fields as TOML.
-func render(f engine.Field, l *engine.Limit, typed engine.Attrs) string {
-	if isTable(f) {
-		return inlineTable(renderMembers(f, l, typed))
-	}
-	switch value := f.In(l).(type) {
-	case *[]string:
-		return quoteList(*value)
-	case *int64, *bool:
-		return cmp.Or(show.Field(f, l), "0")
-	case *engine.Duration:
-		return renderDuration(*value, typed.Get(f.Name))
-	}
-	return quote(show.Field(f, l))
-}
-
-func inlineTable(pairs []pair) string {
-	members := make([]string, len(pairs))
-	for i, pair := range pairs {
-		members[i] = pair.String()
-	}
-	return "{ " + strings.Join(members, ", ") + " }"
-}
-
-func quoteList(texts []string) string {
-	quoted := make([]string, len(texts))
-	for i, text := range texts {
-		quoted[i] = quote(text)
-	}
-	return "[" + strings.Join(quoted, ", ") + "]"
-}
-
-// quote writes a string in double quotes, where go-toml would choose single ones.
-// A JSON string is a TOML string once DEL is escaped too.
-func quote(s string) string {
-	quoted, _ := jsontext.AppendQuote(nil, s) // bytes that are not UTF-8 become U+FFFD
-	return strings.ReplaceAll(string(quoted), "\x7f", `\u007f`)
 }

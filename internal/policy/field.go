@@ -3,9 +3,7 @@ package policy
 import (
 	"fmt"
 	"reflect"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -78,19 +76,18 @@ func SetField(l *engine.Limit, name, text string) error {
 	if !blank && l.Kind != "" && !f.UsedBy(l.Kind) {
 		return fieldError(f.Name, "%v%s", f.CheckUsedBy(l.Kind), otherNameHint(f.Name, l.Kind))
 	}
-	if isMember && utf8.ValidString(name+text) {
-		return setMember(f, l, member, text)
+	if !utf8.ValidString(name) || !utf8.ValidString(text) {
+		return errNotUTF8(f)
 	}
 	if isMember {
-		return fieldError(f.Name, "%s is not valid UTF-8", f.Name)
+		return setMember(f, l, member, text)
 	}
 	return parseField(f, l, text)
 }
 
+func errNotUTF8(f engine.Field) error { return fieldError(f.Name, "%s is not valid UTF-8", f.Name) }
+
 func parseField(f engine.Field, l *engine.Limit, text string) (err error) {
-	if !utf8.ValidString(text) {
-		return fieldError(f.Name, "%s is not valid UTF-8", f.Name)
-	}
 	switch value := f.In(l).(type) {
 	case *engine.Kind:
 		err = setKind(l, text)
@@ -125,7 +122,7 @@ func splitNames(text string) []string {
 func setKind(l *engine.Limit, text string) error {
 	kind := engine.Kind(strings.ToLower(strings.TrimSpace(text)))
 	if !slices.Contains(engine.Kinds(), kind) {
-		return fieldError("kind", "unknown kind %.40q%s", text, spell.Choices(text, KindNames()))
+		return fieldError("kind", "unknown kind %.40q%s", text, spell.Choices(text, kindNames()))
 	}
 	l.Kind = kind
 	for _, f := range fields {
@@ -136,8 +133,7 @@ func setKind(l *engine.Limit, text string) error {
 	return nil
 }
 
-// KindNames lists every kind.
-func KindNames() (names []string) {
+func kindNames() (names []string) {
 	for _, kind := range engine.Kinds() {
 		names = append(names, string(kind))
 	}
@@ -151,6 +147,9 @@ func SetNumber(n *engine.Numbers, name, text string) error {
 	if !known || !f.IsNumber() {
 		return unknownField(name, numberNames(""))
 	}
+	if !utf8.ValidString(text) {
+		return errNotUTF8(f)
+	}
 	l := &engine.Limit{Numbers: *n}
 	if err := parseField(f, l, text); err != nil {
 		return err
@@ -163,61 +162,12 @@ func SetNumber(n *engine.Numbers, name, text string) error {
 	return nil
 }
 
-// Counts are shown as 1,000, so they can be typed that way too.
-var wholeNumber = regexp.MustCompile(`^\+?([0-9]+(_[0-9]+)*|[1-9][0-9]{0,2}(,[0-9]{3})+)$`)
-
-// parseNumber does what counts and durations have in common.
-func parseNumber[N ~int64](name, text string, parse func(name, text string) (N, error)) (N, error) {
-	text = strings.TrimSpace(text)
-	switch {
-	case text == "":
-		return 0, nil
-	case len(text) > 80:
-		return 0, fieldError(name, "%s is too long to be a number", name)
-	case strings.HasPrefix(text, "-"):
-		return 0, fieldError(name, "%s cannot be negative", name)
-	}
-	return parse(name, text)
-}
-
-func parseDuration(name, text string) (engine.Duration, error) {
-	d, err := engine.ParseDuration(text)
-	if err != nil {
-		return 0, fieldError(name, "%s: %v", name, err)
-	}
-	return d, nil
-}
-
-func parseCount(name, text string) (int64, error) {
-	if !wholeNumber.MatchString(text) {
-		return 0, fieldError(name, "%s must be a whole number such as 1000, not %q", name, text)
-	}
-	n, err := strconv.ParseInt(strings.ReplaceAll(strings.ReplaceAll(text, ",", ""), "_", ""), 10, 64)
-	if err != nil {
-		return 0, fieldError(name, "%s is too large: the most is %d", name, n)
-	}
-	return n, nil
-}
-
 func parsePeriod(f engine.Field, text string) (engine.Period, error) {
 	name := strings.ToLower(strings.TrimSpace(text))
 	if name != "" && !slices.Contains(f.Choices, name) {
 		return "", fieldError(f.Name, "unknown period %.40q%s", text, spell.Choices(name, f.Choices))
 	}
 	return engine.Period(name), nil
-}
-
-// parsePercent needs the sign, since 0.8 or 80 alone could mean a share, a percentage or a count.
-func parsePercent(name, text string) (engine.Percent, error) {
-	number, hasSign := strings.CutSuffix(strings.TrimSpace(text), "%")
-	if number == "" && !hasSign || number == "0" {
-		return 0, nil
-	}
-	n, err := strconv.ParseFloat(strings.TrimSpace(number), 64)
-	if err != nil || !hasSign {
-		return 0, fieldError(name, `%s is a share of the cap, with its percent sign, such as "80%%", not %.40q`, name, text)
-	}
-	return engine.Percent(n), nil
 }
 
 func parseBool(name, text string) (bool, error) {

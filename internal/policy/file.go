@@ -59,6 +59,13 @@ func (path missingError) Error() string {
 
 func (missingError) Unwrap() []error { return []error{engine.ErrInvalid, fs.ErrNotExist} }
 
+// unreadableError is a failure to read a file that exists. Its cause, such as
+// too many open files, can pass without any change to the file.
+type unreadableError struct{ cause error }
+
+func (e unreadableError) Error() string { return "cannot read the policies file: " + e.cause.Error() }
+func (unreadableError) Unwrap() error   { return engine.ErrInvalid }
+
 const keepListsElsewhere = "keep long lists of overrides in the database, with 'sluice override'"
 
 func errTooLarge(name string) error {

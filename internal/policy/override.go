@@ -9,6 +9,7 @@ import (
 	"github.com/pelletier/go-toml/v2/unstable"
 
 	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/engine/admin"
 	"github.com/sluice/sluice/internal/show"
 )
 
@@ -45,9 +46,11 @@ func (d *document) overrides(l engine.Limit, list *value) (all []engine.Override
 		for _, o := range some {
 			keys := engine.JoinLike(l.ByNetwork(o.Match), o.Like)
 			name := engine.Attrs(slices.SortedFunc(slices.Values(keys), func(a, b engine.Attr) int { return cmp.Compare(a.Name, b.Name) })).String()
-			if earlier := seen[name]; earlier == item {
+			earlier := seen[name]
+			if earlier == item {
 				continue // a long list may well have a network twice
-			} else if earlier != nil {
+			}
+			if earlier != nil {
 				return nil, d.errorAt(item.start, "%s: the override on line %d matches {%s} too: merge them", l.Name, d.lineNumber(earlier.start), keys)
 			}
 			seen[name] = item
@@ -168,9 +171,6 @@ func meansAllInside(l engine.Limit, attr engine.Attr) bool {
 	if err != nil || network != network.Masked() {
 		return false
 	}
-	lengths, byNetwork := l.Prefix[attr.Name]
-	if network.Addr().Is4() {
-		return !byNetwork || network.Bits() < lengths[0]
-	}
-	return !byNetwork || network.Bits() < lengths[1]
+	_, byNetwork := l.Prefix[attr.Name]
+	return !byNetwork || admin.LooksLikePattern(l, attr)
 }

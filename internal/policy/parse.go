@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"errors"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/pelletier/go-toml/v2/unstable"
@@ -25,12 +24,14 @@ const (
 
 // Parse returns the limits of a policies file in file order. Errors are
 // [engine.ErrInvalid], and start with name and the line.
-func Parse(name string, text []byte) ([]engine.Limit, error) {
+func Parse(name string, text []byte) ([]engine.Limit, error) { return parseKnowing(name, text, nil) }
+
+func parseKnowing(name string, text []byte, known []engine.Limit) ([]engine.Limit, error) {
 	d, err := parseDocument(name, text)
 	if err != nil {
 		return nil, err
 	}
-	return d.limits(nil)
+	return d.limits(known)
 }
 
 // limits may take the overrides from those that are known to have the same in their text.
@@ -160,7 +161,7 @@ func readLimit(l *engine.Limit, table *value) error {
 }
 
 func otherKinds() string {
-	return "one of " + show.List(slices.DeleteFunc(KindNames(), func(name string) bool { return name == "window" }))
+	return "one of " + show.List(slices.DeleteFunc(kindNames(), func(name string) bool { return name == "window" }))
 }
 
 // missingRate names a field without which the limit is off, if it is not given
@@ -180,89 +181,4 @@ func rateNames(kind engine.Kind) []string {
 
 func errMissingRate(kind engine.Kind, missing string) error {
 	return fieldError(missing, "%s is missing: a %s limit needs both %s (0 turns it off)", missing, kind, show.List(rateNames(kind)))
-}
-
-var tableExamples = map[string]string{
-	"prefix": `{ client = [24, 56] }`,
-	"when":   `{ path = "/api/*" }`,
-	"unless": `{ client = "10.0.0.0/8" }`,
-	"caps":   `{ pro = 60 }`,
-	"ban":    `{ after = 100, within = "1m", for = "15m" }`,
-}
-
-// typedFields is asTyped with a field for each member of a table.
-func typedFields(v *value) (engine.Attrs, error) {
-	if f, _ := findField(v.key); !isTable(f) {
-		text, err := asTyped(v)
-		return engine.Attrs{{Name: v.key, Value: text}}, err
-	}
-	if v.kind != unstable.Table {
-		return nil, fieldError(v.key, "%s is %s: write it as a table, such as %[1]s = %[3]s", v.key, describe(v), tableExamples[v.key])
-	}
-	if len(v.items) > maxMembers {
-		return nil, fieldError(v.key, "%s has more than %d members", v.key, maxMembers)
-	}
-	members, err := typedMembers(v)
-	for i := range members {
-		members[i].Name = v.key + "." + members[i].Name
-	}
-	return members, err
-}
-
-// asTyped gives a field's value as it would be typed on the command line, so
-// that one parser reads both.
-func asTyped(v *value) (string, error) {
-	isList := false
-	isText := v.key == "reason"
-	f, known := findField(v.key)
-	if known {
-		_, isList = f.In(new(engine.Limit)).(*[]string)
-		_, isText = f.In(new(engine.Limit)).(*string)
-	}
-	switch {
-	case isList && v.kind == unstable.Array:
-		return joinNames(v)
-	case v.kind == unstable.Array || v.kind == unstable.Table:
-		return "", fieldError(v.key, "%s is %s: give it a single value", v.key, describe(v))
-	case v.kind != unstable.String && (isList || isText):
-		return "", fieldError(v.key, "%s is %s: put it in quotes", v.key, describe(v))
-	case f.IsNumber() && strings.TrimSpace(v.scalar) == "":
-		return "", fieldError(v.key, "%s is empty: give it a value, or remove it", v.key)
-	}
-	return plainScalar(v), nil
-}
-
-// plainScalar writes a whole number in plain digits, however TOML let it be written.
-func plainScalar(v *value) string {
-	if n, err := strconv.ParseInt(v.scalar, 0, 64); err == nil && v.kind == unstable.Integer {
-		return strconv.FormatInt(n, 10)
-	}
-	return v.scalar
-}
-
-func joinNames(list *value) (string, error) {
-	names := make([]string, len(list.items))
-	for i, item := range list.items {
-		names[i] = item.scalar
-		if item.kind != unstable.String || !slices.Equal(splitNames(item.scalar), names[i:i+1]) {
-			return "", fieldError(list.key, `%s must list names, each in its own quotes: %[1]s = ["invoice", "payer"]`, list.key)
-		}
-	}
-	return strings.Join(names, ","), nil
-}
-
-func describe(v *value) string {
-	switch v.kind {
-	case unstable.Table:
-		return "a table"
-	case unstable.Array:
-		return "a list"
-	case unstable.String:
-		return "a string"
-	case unstable.Integer, unstable.Float:
-		return "a number"
-	case unstable.Bool:
-		return "a boolean"
-	}
-	return "a date or time"
 }

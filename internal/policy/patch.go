@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/sluice/sluice/internal/show/bom"
 )
@@ -21,11 +20,6 @@ type splice struct {
 	span
 	with string
 }
-
-// pair is a key, and its value as TOML.
-type pair struct{ key, value string }
-
-func (p pair) String() string { return dottedKey([]string{p.key}) + " = " + p.value }
 
 func (p *patch) replace(s span, with string) { p.splices = append(p.splices, splice{s, with}) }
 
@@ -72,6 +66,34 @@ func (p *patch) addFields(table *value, pairs []pair, leaving []*value) {
 	}
 }
 
+// setMembers changes only the members of a table in the file that differ, in
+// whichever way it is written. There is at least one before, and after.
+func (p *patch) setMembers(table *value, before, after []pair) {
+	var added []pair
+	var removed []*value
+	for _, v := range table.items {
+		if !slices.ContainsFunc(after, func(m pair) bool { return m.key == v.key }) {
+			removed = append(removed, v)
+		}
+	}
+	for _, m := range after {
+		if old := table.get(m.key); old == nil {
+			added = append(added, m)
+		} else if !slices.Contains(before, m) {
+			p.replace(old.span, m.value)
+		}
+	}
+	if len(removed) == len(table.items) {
+		// A new member takes the place of the last, so that the table stays where it is.
+		last := p.statementOf(removed[len(removed)-1])
+		p.replace(span{last.lastKey, last.end}, added[0].String())
+		removed = removed[:len(removed)-1]
+		added = added[1:]
+	}
+	p.addFields(table, added, removed)
+	p.remove(removed...)
+}
+
 // isOverrides tells a limit's list from a tier or an attribute of that name.
 func isOverrides(v *value) bool { return v.key == "overrides" && v.parent.depth == limitDepth }
 
@@ -84,16 +106,11 @@ func (p *patch) addTable(path []string, pairs []pair) {
 			inline = v
 		}
 	}
-	lines := make([]string, len(pairs))
-	for i, pair := range pairs {
-		lines[i] = pair.String()
-	}
 	if inline == nil {
-		lines = slices.Concat([]string{"", "[" + dottedKey(path) + "]"}, lines, []string{""})
 		if !bytes.HasSuffix(p.text, []byte("\n")) {
 			p.insert(len(p.text), p.newline())
 		}
-		p.insert(len(p.text), strings.Join(lines, p.newline()))
+		p.insert(len(p.text), p.newline()+section(path, pairs, p.newline()))
 		return
 	}
 	member := dottedKey(path[inline.depth:]) + " = " + inlineTable(pairs)
@@ -106,18 +123,6 @@ func (p *patch) addTable(path []string, pairs []pair) {
 		}
 	}
 	p.insert(at, before+member)
-}
-
-var bareKey = regexp.MustCompile(`^[A-Za-z0-9_-]+$`)
-
-func dottedKey(path []string) string {
-	keys := slices.Clone(path)
-	for i, key := range keys {
-		if !bareKey.MatchString(key) {
-			keys[i] = quote(key)
-		}
-	}
-	return strings.Join(keys, ".")
 }
 
 // remove deletes the statements that make up the given values.

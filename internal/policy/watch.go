@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"time"
-
-	"github.com/sluice/sluice/engine"
 )
 
 const (
@@ -19,13 +17,6 @@ type fileVersion struct {
 	file       uint64
 	size, time int64
 }
-
-// unreadableError is a failure to read a file that exists. Its cause, such as
-// too many open files, can pass without any change to the file.
-type unreadableError struct{ cause error }
-
-func (e unreadableError) Error() string { return "cannot read the policies file: " + e.cause.Error() }
-func (unreadableError) Unwrap() error   { return engine.ErrInvalid }
 
 // Watch calls load each time the file has settled after a change, until ctx
 // ends. It also calls it once at the start, for a change made just before. If
