@@ -120,3 +120,10 @@ func Target(path string) string {
 	}
 	return path
 }
+
+// Same reports whether both paths lead to one file that exists.
+func Same(a, b string) bool {
+	infoA, errA := os.Stat(a)
+	infoB, errB := os.Stat(b)
+	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
+}

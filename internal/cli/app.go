@@ -2,14 +2,11 @@
 package cli
 
 import (
-	"context"
 	"io"
 	"os"
-	"os/signal"
 	"os/user"
 	"path/filepath"
 	"strings"
-	"syscall"
 	"time"
 
 	"golang.org/x/term"
@@ -95,12 +92,6 @@ func (a *app) user() string {
 // author signs a change.
 func (a *app) author(reason string) admin.Author {
 	return admin.Author{By: a.user(), Reason: reason}
-}
-
-// untilSignal returns a context that ends on Ctrl-C or SIGTERM. A command's own
-// context does not: those signals simply end a command that has nothing to finish.
-func untilSignal(ctx context.Context) (context.Context, context.CancelFunc) {
-	return signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 }
 
 // isTerminal reports whether one of the process's streams is a terminal.

@@ -1,13 +1,11 @@
 package cli
 
 import (
-	"errors"
 	"fmt"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/sluice/sluice/engine"
 )
@@ -15,13 +13,10 @@ import (
 // oneArg accepts exactly the argument that the usage line calls name.
 func oneArg(name string) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
-		switch {
-		case len(args) == 0 || args[0] == "":
+		if len(args) == 0 || args[0] == "" {
 			return fmt.Errorf("%s is missing: %s", name, cmd.UseLine())
-		case len(args) > 1:
-			return fmt.Errorf("unexpected argument %.80q: %s", args[1], cmd.UseLine())
 		}
-		return nil
+		return noArgs(cmd, args[1:])
 	}
 }
 
@@ -36,9 +31,13 @@ func noArgs(cmd *cobra.Command, args []string) error {
 func nameAndPairs(what string, args []string) (string, engine.Attrs, error) {
 	name, pairs, err := optionalNameAndPairs(args)
 	if err == nil && name == "" {
-		err = invalid("%s is missing: it comes before any name=value, and 'sluice status' lists the names", what)
+		err = errNameMissing(what)
 	}
 	return name, pairs, err
+}
+
+func errNameMissing(what string) error {
+	return invalid("%s is missing: it comes before any name=value, and 'sluice status' lists the names", what)
 }
 
 func optionalNameAndPairs(args []string) (name string, pairs engine.Attrs, err error) {
@@ -76,22 +75,6 @@ func validText(texts ...string) error {
 		}
 	}
 	return nil
-}
-
-// positiveDurationFlag is for flags where zero would mean "left out", so that
-// --for 0 cannot make a change permanent.
-func positiveDurationFlag(flags *pflag.FlagSet, target *engine.Duration, name, usage string) {
-	flags.Var(positiveDuration{durationValue[engine.Duration]{target}}, name, usage)
-}
-
-type positiveDuration struct{ durationValue[engine.Duration] }
-
-func (v positiveDuration) Set(text string) error {
-	err := v.durationValue.Set(text)
-	if err == nil && *v.target == 0 {
-		return errors.New("the duration must be above zero")
-	}
-	return err
 }
 
 func reasonFlag(cmd *cobra.Command) *string {

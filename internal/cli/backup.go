@@ -12,6 +12,7 @@ import (
 
 	"github.com/sluice/sluice/db"
 	"github.com/sluice/sluice/engine/admin"
+	"github.com/sluice/sluice/internal/atomicfile"
 )
 
 func newBackup(a *app) *cobra.Command {
@@ -37,7 +38,7 @@ The policies file is not part of a backup.`,
 			if _, err := os.Lstat(file); err == nil && !force {
 				return invalid("%s already exists: name another file, or replace it with --force", file)
 			}
-			if sameFile(file, a.dbPath()) || sameFile(file, a.policies) {
+			if atomicfile.Same(file, a.dbPath()) || atomicfile.Same(file, a.policies) {
 				return invalid("%s is what sluice runs on: name another file for the backup", file)
 			}
 			report, err := db.Save(file, func(w io.Writer) error { return a.copyDatabase(ctx, w) }, a.fileOptions())
@@ -59,7 +60,7 @@ func (a *app) copyDatabase(ctx context.Context, w io.Writer) error {
 	opts := a.fileOptions()
 	w = &meteredWriter{Writer: w, progress: opts.Progress}
 	if a.isLocal() && !a.readOnly {
-		if err := a.needDatabase(a.dbPath()); err != nil {
+		if err := a.needDatabase(); err != nil {
 			return err
 		}
 		opts.LockTimeout = 0
@@ -108,10 +109,4 @@ func noEmptyName(_ *cobra.Command, args []string) error {
 		return errors.New("the file name is empty")
 	}
 	return nil
-}
-
-func sameFile(a, b string) bool {
-	infoA, errA := os.Stat(a)
-	infoB, errB := os.Stat(b)
-	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
 }

@@ -10,7 +10,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sluice/sluice/engine"
-	"github.com/sluice/sluice/engine/admin"
 	"github.com/sluice/sluice/internal/policy"
 	"github.com/sluice/sluice/internal/show"
 )
@@ -30,10 +29,7 @@ func (a *app) knownLimits(cmd *cobra.Command) (limits []engine.Limit) {
 	defer cancel()
 	quiet := a.looking()
 	quiet.Stderr = io.Discard
-	_ = quiet.withService(ctx, func(s admin.Service) (err error) {
-		limits, err = s.Limits(ctx)
-		return err
-	})
+	limits, _ = quiet.perCall().Limits(ctx) // nor has a limiter that cannot be reached
 	return limits
 }
 

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"fmt"
+	"strings"
 
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/internal/show"
@@ -35,6 +36,10 @@ func describeKey(key engine.Attrs) string { return cmp.Or(show.Arguments(key), "
 
 func describeMatch(o engine.Override) string {
 	return cmp.Or(show.Selection(o.Match, o.Like), "all keys")
+}
+
+func describeUsage(u engine.Usage) string {
+	return strings.Join(append([]string{show.Used(u)}, usageNotes(u)...), ", ")
 }
 
 // usageNotes lists what there is to say about a key besides its count.

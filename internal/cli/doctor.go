@@ -5,18 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"strings"
-	"time"
 
-	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"github.com/sluice/sluice/db"
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/engine/admin"
-	"github.com/sluice/sluice/internal/attach"
-	"github.com/sluice/sluice/internal/show"
 )
 
 func newDoctor(a *app) *cobra.Command {
@@ -48,14 +42,14 @@ without --repair. The exit code is 3 if something is wrong.`,
 func (a *app) examine(ctx context.Context, repair bool) (report db.Report, err error) {
 	opts := a.fileOptions()
 	if repair {
-		if err := errors.Join(a.mayRewrite("doctor --repair"), a.needDatabase(a.dbPath())); err != nil {
+		if err := errors.Join(a.mayRewrite("doctor --repair"), a.needDatabase()); err != nil {
 			return report, err
 		}
 		report, err = db.Repair(a.dbPath(), opts)
 		return report, needsFileAlone("doctor --repair", err)
 	}
 	if a.isLocal() {
-		if err := a.needDatabase(a.dbPath()); err != nil {
+		if err := a.needDatabase(); err != nil {
 			return report, err
 		}
 		opts.LockTimeout = 0
@@ -107,7 +101,7 @@ be running on the database.`,
 			if err := a.mayRewrite("compact"); err != nil {
 				return err
 			}
-			if err := a.needDatabase(a.dbPath()); err != nil {
+			if err := a.needDatabase(); err != nil {
 				return err
 			}
 			before, size, err := db.Compact(a.dbPath(), a.fileOptions())
@@ -120,54 +114,3 @@ be running on the database.`,
 		},
 	}
 }
-
-// fileOptions waits long enough for one-shot commands to get out of the way.
-func (a *app) fileOptions() db.Options {
-	return db.Options{LockTimeout: time.Second, MaxKeys: a.maxKeys, Progress: a.progress()}
-}
-
-// isLocal reports whether the global flags name a database file.
-func (a *app) isLocal() bool { return a.server == "" && !attach.IsShared(a.db) }
-
-// needDatabase keeps a command that is run in the wrong place from making an
-// empty database and then reporting on it.
-func (a *app) needDatabase(path string) error {
-	if _, err := os.Stat(path); errors.Is(err, os.ErrNotExist) {
-		return invalid("there is no database at %s: name it with --db", path)
-	}
-	return nil
-}
-
-func (a *app) mayRewrite(command string) error {
-	switch {
-	case a.readOnly:
-		return engine.Errorf(engine.ErrForbidden, "%s rewrites the database, which --read-only forbids", command)
-	case !a.isLocal():
-		return invalid("%s works on a database file, not through a server: run it where the file is, with --db FILE", command)
-	}
-	return nil
-}
-
-func needsFileAlone(command string, err error) error {
-	if errors.Is(err, db.ErrLocked) {
-		return fmt.Errorf("%w, and %s needs it to itself: stop 'sluice serve' or the live view first", err, command)
-	}
-	return err
-}
-
-func contents(r db.Report) string {
-	return strings.Join([]string{
-		show.Plural(int64(r.Limits), "limit"), show.Plural(r.Keys, "key"),
-		show.Plural(r.IDs, "id"), show.Plural(r.Overrides, "override"),
-	}, ", ")
-}
-
-func writeKept(w io.Writer, r db.Report) {
-	if r.Kept != "" {
-		fmt.Fprintf(w, "The file that was there is now %s\n", safeLines(r.Kept))
-	}
-}
-
-func lastCommit(r db.Report) string { return r.LastCommit.Format("2006-01-02 15:04:05 MST") }
-
-func byteSize(n int64) string { return humanize.IBytes(uint64(n)) }

@@ -1,8 +1,6 @@
 package cli
 
 import (
-	"cmp"
-	"fmt"
 	"io"
 	"strings"
 
@@ -11,7 +9,6 @@ import (
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/engine/admin"
 	"github.com/sluice/sluice/internal/policy"
-	"github.com/sluice/sluice/internal/show"
 )
 
 // onEdit makes cmd a command that edits the limits. read completes the edit
@@ -124,45 +121,4 @@ With --policies, the database belongs to that file from now on.`,
 		_, err = policy.Parse(name, text) // here, so that an error names this file
 		return err
 	})
-}
-
-func writePreview(w io.Writer, p admin.Preview) {
-	p.Diff = cmp.Or(p.Patch, p.Diff)
-	if p.Diff == "" {
-		fmt.Fprintln(w, "dry run: this would change nothing")
-		return
-	}
-	fmt.Fprintf(w, "dry run: nothing was changed\n%s\n", safeLines(p.Diff))
-	writeWarnings(w, p.Warnings)
-	if p.Calls == 0 {
-		fmt.Fprintln(w, "\nThe record has no call of the last day to try it on.")
-		writeMissing(w, p.Basis)
-		return
-	}
-	effect := "as many denials"
-	if more := p.DeniedAfter - p.DeniedBefore; more > 0 {
-		effect = show.Plural(more, "more denial")
-	} else if more < 0 {
-		effect = show.Plural(-more, "fewer denial")
-	}
-	fmt.Fprintf(w, "\nIn the last %s (%s): %s (%s → %s), %s newly limited, %s freed.\n",
-		show.Wait(p.Covers), show.Plural(p.Calls, "call"), effect, show.Count(p.DeniedBefore), show.Count(p.DeniedAfter),
-		show.Plural(p.NewlyLimited, "key"), show.Count(p.Freed))
-	writeMissing(w, p.Basis)
-	if p.WaitsBefore.Calls()+p.WaitsAfter.Calls() > 0 {
-		fmt.Fprintf(w, "Before, %s.\nAfter, %s.\n", show.Waits(p.WaitsBefore), show.Waits(p.WaitsAfter))
-	}
-	if len(p.Keys) > 0 {
-		rows := table{{"KEY", "CALLS", "DENIED BEFORE", "AFTER"}}
-		for _, k := range p.Keys {
-			rows.add(describeKey(k.Key), show.Count(k.Calls), show.Count(k.DeniedBefore), show.Count(k.DeniedAfter))
-		}
-		rows.write(w)
-	}
-	if p.Demand != nil {
-		for _, s := range p.Demand.Tiers {
-			writeSpread(w, *p.Demand, s)
-		}
-		writeOverridden(w, *p.Demand)
-	}
 }

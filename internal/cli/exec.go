@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os/exec"
 	"path/filepath"
@@ -113,14 +112,4 @@ func (a *app) cannotRun(err error) error {
 		return exitNotFound
 	}
 	return exitCannotRun
-}
-
-// notice speaks on standard error, since standard output is the command's.
-func (a *app) notice(format string, args ...any) {
-	text := fmt.Sprintf(format, args...)
-	if a.json {
-		_ = writeJSON(a.Stderr, map[string]string{"notice": text}) // there is nowhere else to say it
-	} else {
-		fmt.Fprintln(a.Stderr, "sluice:", show.Text(text))
-	}
 }

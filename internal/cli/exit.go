@@ -9,7 +9,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sluice/sluice/engine"
-	"github.com/sluice/sluice/internal/show"
 )
 
 // exitStatus is an error that ends the process with that code and no message.
@@ -73,13 +72,4 @@ func (a *app) exitCode(err error) int {
 		return int(exitTrouble)
 	}
 	return int(exitInvalid)
-}
-
-// safeLines is [show.Text] for text that is meant to span lines.
-func safeLines(text string) string {
-	lines := strings.Split(strings.TrimRight(text, "\r\n"), "\n")
-	for i, line := range lines {
-		lines[i] = show.Text(strings.ReplaceAll(strings.TrimSuffix(line, "\r"), "\t", "    "))
-	}
-	return strings.Join(lines, "\n")
 }

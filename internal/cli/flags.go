@@ -91,6 +91,22 @@ func (v durationValue[D]) Set(text string) error {
 	return err
 }
 
+// positiveDurationFlag is for flags where zero would mean "left out", so that
+// --for 0 cannot make a change permanent.
+func positiveDurationFlag(flags *pflag.FlagSet, target *engine.Duration, name, usage string) {
+	flags.Var(positiveDuration{durationValue[engine.Duration]{target}}, name, usage)
+}
+
+type positiveDuration struct{ durationValue[engine.Duration] }
+
+func (v positiveDuration) Set(text string) error {
+	err := v.durationValue.Set(text)
+	if err == nil && *v.target == 0 {
+		return errors.New("the duration must be above zero")
+	}
+	return err
+}
+
 // suggestFlag rewords the flag parser's errors.
 func suggestFlag(cmd *cobra.Command, err error) error {
 	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok && cmd != nil {

@@ -132,9 +132,3 @@ func (a *app) printChange(c admin.Change, err error) error {
 		}
 	})
 }
-
-func writeWarnings(w io.Writer, warnings []string) {
-	for _, warning := range warnings {
-		fmt.Fprintln(w, "warning:", show.Text(warning))
-	}
-}

@@ -4,9 +4,7 @@ import (
 	"bufio"
 	"cmp"
 	"context"
-	"errors"
 	"slices"
-	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -80,10 +78,7 @@ What --json writes, 'sluice replay' reads: without --denied it has each call on 
 		q.Each = a.json && !q.Denied && !q.Alerts
 		// A limiter that is only looked at is not held, so a slow reader keeps nobody out.
 		err = a.looking().withService(cmd.Context(), func(s admin.Service) error { return l.run(cmd.Context(), s) })
-		if errors.Is(err, syscall.EPIPE) && !errors.Is(err, engine.ErrUnavailable) {
-			return nil // the reader has had enough
-		}
-		return err
+		return ignoreClosedPipe(err)
 	}
 	return cmd
 }
@@ -99,12 +94,12 @@ func (l *logRun) run(ctx context.Context, limiter admin.Inspector) error {
 	for isFirst := true; isFirst || q.After != "" && (!q.Newest || len(newest) < l.newest); isFirst = false {
 		q.Count = min(cmp.Or(l.newest-len(newest), logPage), logPage)
 		page, err := limiter.Log(ctx, q)
-		if err == nil && q.Newest {
-			newest = slices.Concat(page.Events, newest)
-		} else if err == nil {
-			err = l.printEvents(page.Events)
-		}
 		if err != nil {
+			return err
+		}
+		if q.Newest {
+			newest = slices.Concat(page.Events, newest)
+		} else if err := l.printEvents(page.Events); err != nil {
 			return err
 		}
 		l.gaps = append(l.gaps, page.Gaps...)

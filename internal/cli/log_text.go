@@ -14,7 +14,7 @@ import (
 func (l *logRun) writePastEvent(e admin.Event) {
 	writeEvent(l.out, e, "2006-01-02 "+clockLayout)
 	if e.Repeats > 0 {
-		fmt.Fprintf(l.out, "    and %s like it, until %s\n", show.Count(e.Repeats)+" more", e.Last.Local().Format(clockLayout))
+		fmt.Fprintf(l.out, "    and %s more like it, until %s\n", show.Count(e.Repeats), e.Last.Local().Format(clockLayout))
 	}
 	if e.Why == nil {
 		return
@@ -33,8 +33,7 @@ func (l *logRun) writePastEvent(e admin.Event) {
 
 // sumUpVerdict gives in one line what writeVerdict gives in several.
 func sumUpVerdict(v engine.Verdict) string {
-	used := strings.Join(append([]string{"used " + show.Used(v.Usage)}, usageNotes(v.Usage)...), ", ")
-	parts := []string{v.Limit + ": " + used}
+	parts := []string{v.Limit + ": used " + describeUsage(v.Usage)}
 	values := show.Numbers(v.Numbers)
 	var fields []string
 	for i, source := range v.Sources {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"net/netip"
 	"slices"
 	"strings"
 
@@ -116,6 +115,7 @@ func findLimits(ctx context.Context, s admin.Service, name string, match engine.
 func writeKeys(w io.Writer, page engine.KeyPage, query engine.KeyQuery) {
 	if page.Total == 0 {
 		fmt.Fprintln(w, "no live keys")
+		looksLikePattern := func(attr engine.Attr) bool { return admin.LooksLikePattern(engine.Limit{}, attr) }
 		if i := slices.IndexFunc(query.Match, looksLikePattern); i >= 0 {
 			one := query.Match[i : i+1]
 			fmt.Fprintf(w, "%s is exact; for a pattern, write %s\n", show.Arguments(one), show.Selection(nil, one))
@@ -138,11 +138,6 @@ func writeKeys(w io.Writer, page engine.KeyPage, query engine.KeyQuery) {
 	}
 	rows.write(w)
 	writeMore(w, len(page.Keys), page.Total, "key")
-}
-
-func looksLikePattern(attr engine.Attr) bool {
-	_, notNetwork := netip.ParsePrefix(attr.Value)
-	return notNetwork == nil || strings.Contains(attr.Value, "*")
 }
 
 func writeMore(w io.Writer, shown, total int, noun string) {

@@ -83,3 +83,28 @@ func (t table) lines() []string {
 	}
 	return lines
 }
+
+// safeLines is [show.Text] for text that is meant to span lines.
+func safeLines(text string) string {
+	lines := strings.Split(strings.TrimRight(text, "\r\n"), "\n")
+	for i, line := range lines {
+		lines[i] = show.Text(strings.ReplaceAll(strings.TrimSuffix(line, "\r"), "\t", "    "))
+	}
+	return strings.Join(lines, "\n")
+}
+
+// notice speaks on standard error, since standard output is for results.
+func (a *app) notice(format string, args ...any) {
+	text := fmt.Sprintf(format, args...)
+	if a.json {
+		_ = writeJSON(a.Stderr, map[string]string{"notice": text}) // there is nowhere else to say it
+	} else {
+		fmt.Fprintln(a.Stderr, "sluice:", show.Text(text))
+	}
+}
+
+func writeWarnings(w io.Writer, warnings []string) {
+	for _, warning := range warnings {
+		fmt.Fprintln(w, "warning:", show.Text(warning))
+	}
+}

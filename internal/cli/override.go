@@ -108,7 +108,7 @@ func checkTarget(limit string, match, like engine.Attrs, all bool) error {
 	selection := show.Selection(match, like)
 	switch {
 	case limit == "":
-		return invalid("LIMIT is missing: it comes before any name=value, and 'sluice status' lists the names")
+		return errNameMissing("LIMIT")
 	case selection == "" && !all:
 		return invalid("name the keys with k=v, or pass --all for every key of %.140s", limit)
 	case selection != "" && all:

@@ -60,7 +60,7 @@ func pointToLs(cmd *cobra.Command, req engine.Request, err error) error {
 		return err
 	}
 	words := []string{"sluice ls", show.Word(req.Policy), show.Arguments(req.Attrs)}
-	for _, word := range reachFlags(cmd) {
+	for _, word := range limiterFlags(cmd) {
 		words = append(words, show.Word(word))
 	}
 	return invalid("%v\nTo find the whole key: %s", err, strings.TrimSpace(strings.Join(words, " ")))
@@ -76,7 +76,7 @@ func writeVerdict(w io.Writer, v engine.Verdict) {
 	}
 	fmt.Fprintf(w, "\n%s, a %s limit, %s\n", v.Limit, v.Kind, verdict)
 	rows := table{{"", "key", describeKey(v.Key)}}
-	rows.add("", "used", strings.Join(append([]string{show.Used(v.Usage)}, usageNotes(v.Usage)...), ", "))
+	rows.add("", "used", describeUsage(v.Usage))
 	values := show.Numbers(v.Numbers)
 	for _, source := range v.Sources {
 		origin := describeSource(source)

@@ -31,6 +31,10 @@ func (f *requestFlags) addLease(usage string) {
 	positiveDurationFlag(f.cmd.Flags(), &f.req.Lease, "lease", usage)
 }
 
+func (f *requestFlags) addWait() {
+	durationFlag(f.cmd.Flags(), &f.req.Wait, "wait", "without room, wait in line for up to `DURATION`")
+}
+
 // read completes the request from POLICY k=v...
 func (f *requestFlags) read(args []string) (req engine.Request, err error) {
 	req = f.req

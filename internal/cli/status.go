@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"github.com/sluice/sluice/engine/admin"
@@ -25,11 +24,7 @@ Traffic figures come from a running sluice, and count from its start.`,
 }
 
 func (a *app) printStatus(ctx context.Context) error {
-	var status admin.Status
-	err := a.looking().withService(ctx, func(s admin.Service) (err error) {
-		status, err = s.Status(ctx)
-		return err
-	})
+	status, err := a.looking().perCall().Status(ctx)
 	if err == nil {
 		err = a.print(status, func(w io.Writer) { writeStatus(w, status) })
 	}
@@ -148,7 +143,7 @@ func describeTrial(t admin.Trial) string {
 func describeStore(h admin.StoreHealth) string {
 	text := h.Location
 	if h.Bytes > 0 {
-		text += ", " + humanize.IBytes(uint64(h.Bytes))
+		text += ", " + byteSize(h.Bytes)
 	}
 	if h.SyncEvery > 0 {
 		text += ", synced every " + h.SyncEvery.String()

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -39,38 +38,39 @@ What --json writes, 'sluice replay' reads.`,
 			if query.Count < 0 || query.Count > engine.MaxPage {
 				return invalid("--lines is from 0 to %s", show.Count(engine.MaxPage))
 			}
-			options, err := a.looking().attachOptions()
-			if err != nil {
-				return err
-			}
-			if options.Server == "" && attach.IsShared(options.DB) {
-				return invalid("tail follows one node: name a node with --server, or see the calls of all with 'sluice log'")
-			}
-			source := &acrossHolders{notice: a.notice}
-			// Holding the database for other commands, if nobody does, brings their calls here.
-			options.Standby = true
-			options.OnMove = func() { source.moved = true }
-			ctx, stop := whileHolding(cmd.Context())
-			defer stop()
-			ctx, stopToo := untilHangup(ctx)
-			defer stopToo()
-			releaseOnSuspend()
-			limiter, err := attach.Hold(ctx, options)
-			if err != nil {
-				return err
-			}
-			source.Inspector = limiter
-			err = a.tail(ctx, source, query)
-			if errors.Is(err, syscall.EPIPE) && !errors.Is(err, engine.ErrUnavailable) {
-				err = nil // the reader has had enough
-			}
-			return errors.Join(err, limiter.Close())
+			return a.attachAndTail(cmd.Context(), query)
 		},
 	}
 	cmd.Flags().BoolVar(&query.Denied, "denied", false, "print only denials, shadow ones included")
 	cmd.Flags().BoolVar(&query.Alerts, "alerts", false, "print only calls that cross a warn_at or start a ban; with --denied, both")
 	cmd.Flags().IntVarP(&query.Count, "lines", "n", 0, "start with the last `N` calls")
 	return cmd
+}
+
+func (a *app) attachAndTail(ctx context.Context, query admin.EventQuery) error {
+	options, err := a.looking().attachOptions()
+	if err != nil {
+		return err
+	}
+	if options.Server == "" && attach.IsShared(options.DB) {
+		return invalid("tail follows one node: name a node with --server, or see the calls of all with 'sluice log'")
+	}
+	source := &acrossHolders{notice: a.notice}
+	// Holding the database for other commands, if nobody does, brings their calls here.
+	options.Standby = true
+	options.OnMove = func() { source.moved = true }
+	ctx, stop := whileHolding(ctx)
+	defer stop()
+	ctx, stopToo := untilHangup(ctx)
+	defer stopToo()
+	releaseOnSuspend()
+	limiter, err := attach.Hold(ctx, options)
+	if err != nil {
+		return err
+	}
+	source.Inspector = limiter
+	err = ignoreClosedPipe(a.tail(ctx, source, query))
+	return errors.Join(err, limiter.Close())
 }
 
 // acrossHolders reads on when the database changes hands. Each holder numbers

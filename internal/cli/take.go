@@ -40,7 +40,7 @@ The exit code is 0 if it is allowed and 1 if it is denied.`,
 		if err != nil {
 			return pointToCostFlag(err)
 		}
-		return a.printDecision(d)
+		return exitIfDenied(d, a.print(d, func(w io.Writer) { writeDecision(w, "", d) }))
 	}
 	return cmd
 }
@@ -58,11 +58,6 @@ func (a *app) take(ctx context.Context, req engine.Request) (d engine.Decision, 
 		return d, exitStatus(outcome.Code)
 	}
 	return d, err
-}
-
-// printDecision returns exitDenied for a denial.
-func (a *app) printDecision(d engine.Decision) error {
-	return exitIfDenied(d, a.print(d, func(w io.Writer) { writeDecision(w, "", d) }))
 }
 
 func exitIfDenied(d engine.Decision, err error) error {

@@ -17,10 +17,6 @@ import (
 // rejoinAfter spares a holder that is stopping a flood of calls.
 const rejoinAfter = 10 * time.Millisecond
 
-func (f *requestFlags) addWait() {
-	durationFlag(f.cmd.Flags(), &f.req.Wait, "wait", "without room, wait in line for up to `DURATION`")
-}
-
 // waitingLimiter is [app.perCall] for a command whose take may wait.
 type waitingLimiter struct {
 	wire.Forwarder

@@ -19,12 +19,12 @@ type Alerter interface {
 }
 
 // alertOnTake is for a decision that still has its trace.
-func (n *Node) alertOnTake(req *engine.Request, d *engine.Decision) {
+func (n *Node) alertOnTake(attrs engine.Attrs, d *engine.Decision) {
 	if n.alerts == nil || d.Trace == nil {
 		return
 	}
 	if !d.Replayed {
-		n.alertOnCrossings(req.Attrs, d.Warnings)
+		n.alertOnCrossings(attrs, d.Warnings)
 	}
 	for _, ban := range d.Trace.Bans {
 		n.alerts.Banned(ban)
@@ -73,10 +73,3 @@ func (n *Node) Condition(afterChange int64) Condition {
 
 // Fullness counts the keys that are near their cap. Of a shared store, it knows those in this node's cache.
 func (n *Node) Fullness(ctx context.Context) ([]engine.Fullness, error) { return n.rules.Fullness(ctx) }
-
-func (n *Node) loadError() string {
-	if problem := n.fileError.Load(); problem != nil {
-		return *problem
-	}
-	return ""
-}

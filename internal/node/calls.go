@@ -18,9 +18,9 @@ func (n *Node) Take(ctx context.Context, req engine.Request) (d engine.Decision,
 	d, err = n.store.Take(ctx, req)
 	if err == nil {
 		n.waits.add(&d)
-		n.alertOnTake(&req, &d)
+		n.alertOnTake(req.Attrs, &d)
 		n.traffic.Take(&req, &d)
-		n.reportDenials(&req, &d)
+		n.reportDenials(req.Attrs, &d)
 	}
 	return d, err
 }
@@ -49,24 +49,44 @@ func (n *Node) batch(ctx context.Context, reqs []engine.Request) ([]engine.Resul
 		return nil, err
 	}
 	for i := range results {
-		n.alertOnTake(&reqs[i], &results[i].Decision)
+		n.alertOnTake(reqs[i].Attrs, &results[i].Decision)
 	}
 	n.traffic.Batch(reqs, results)
 	for i := range results {
-		n.reportDenials(&reqs[i], &results[i].Decision)
+		n.reportDenials(reqs[i].Attrs, &results[i].Decision)
 	}
 	return results, nil
 }
 
-func (n *Node) reportDenials(req *engine.Request, d *engine.Decision) {
+// TakeJoint charges all parts of a request, or none.
+func (n *Node) TakeJoint(ctx context.Context, j engine.Joint) ([]engine.Decision, error) {
+	if err := checkScope(ctx, j.Policy); err != nil {
+		return nil, err
+	}
+	j.WithTrace = true
+	decisions, err := n.store.TakeJoint(ctx, j)
+	if err != nil {
+		return nil, err
+	}
+	for i := range decisions {
+		n.alertOnTake(j.Parts[i].Attrs, &decisions[i])
+	}
+	n.traffic.Joint(&j, decisions)
+	for i := range decisions {
+		n.reportDenials(j.Parts[i].Attrs, &decisions[i])
+	}
+	return decisions, nil
+}
+
+func (n *Node) reportDenials(attrs engine.Attrs, d *engine.Decision) {
 	if n.onDenial == nil && n.alerts == nil || d.WouldWait != nil {
 		return
 	}
 	if d.Limit != "" {
-		n.reportDenial(d.Limit, req.Attrs, false)
+		n.reportDenial(d.Limit, attrs, false)
 	}
 	for _, shadow := range d.Shadow {
-		n.reportDenial(shadow.Limit, req.Attrs, true)
+		n.reportDenial(shadow.Limit, attrs, true)
 	}
 }
 

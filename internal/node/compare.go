@@ -81,7 +81,7 @@ func warn(changes []limitChange) (warnings []string) {
 			continue
 		}
 		if c.after.Off() {
-			warnings = append(warnings, fmt.Sprintf("%s is off: it counts nothing until %s above 0", c.name, lacking(*c.after)))
+			warnings = append(warnings, fmt.Sprintf("%s is off: it counts nothing until %s above 0", c.name, missingRates(*c.after)))
 		}
 		if c.before != nil && c.startsAfresh() {
 			warnings = append(warnings, c.name+" starts counting afresh, since usage belongs to a limit's kind, per and counts")
@@ -90,8 +90,8 @@ func warn(changes []limitChange) (warnings []string) {
 	return warnings
 }
 
-// lacking names what an off limit needs, with its verb.
-func lacking(l engine.Limit) string {
+// missingRates names what an off limit needs, with its verb.
+func missingRates(l engine.Limit) string {
 	var names []string
 	for _, f := range engine.Fields() {
 		if f.Rate && f.UsedBy(l.Kind) && !f.GivenIn(&l) {

@@ -65,3 +65,33 @@ func TestATrialIsKeptByDeployingItsPatch(t *testing.T) {
 	must.Get(f.Confirm(t.Context(), admin.Confirm{}))
 	f.wantCap(20)
 }
+
+func TestAnOverrideCanBeUndoneAfterADeployRemovesItsLimit(t *testing.T) {
+	f := onDisk(t, false)
+	f.deploy(policies)
+	f.set("cap=20", engine.Hour)
+	must.Get(f.Override(t.Context(), admin.OverrideEdit{Override: engine.Override{Limit: "clone.per-client", Match: attrs("client=a"), Block: true}}))
+	withoutClones, _, _ := strings.Cut(policies, "[limits.clone")
+	f.deploy(withoutClones)
+	must.Do(t, f.Reload(t.Context()))
+	f.undo()
+	f.undo()
+	f.wantCap(10)
+	f.deploy(policies)
+	must.Do(t, f.Reload(t.Context()))
+	if d := f.take("clone", "client=a"); !d.Allowed {
+		t.Errorf("the block came back with its limit: %+v", d)
+	}
+}
+
+func TestASwitchOfFilesIsNotOfferedForUndo(t *testing.T) {
+	f := onDisk(t, false)
+	must.Do(t, f.Close())
+	f.opts.Policies += ".next"
+	f.opts.Adopt, f.opts.Replaces = true, true
+	f.write(widerClones)
+	f.open()
+	if c := must.Get(f.Edit(t.Context(), admin.Edit{Op: admin.EditReplace, Text: widerClones})); c.ID == 0 || c.NextUndo || c.Undoable {
+		t.Errorf("the switch is %+v", c)
+	}
+}

@@ -11,28 +11,39 @@ import (
 	"github.com/sluice/sluice/engine/admin"
 )
 
-// change runs f as the only change under way, once the history has caught up with the engine.
-func (n *Node) change(ctx context.Context, f func() (admin.Change, error)) (admin.Change, error) {
+// exclusively runs f while no change is under way, once the history has caught
+// up with the engine. It starts again if another node got in first.
+func (n *Node) exclusively(ctx context.Context, f func() error) error {
 	n.changing.Lock()
 	defer n.changing.Unlock()
 	for {
-		var c admin.Change
-		err := n.store.Refresh(ctx)
+		err := admin.NotApplied(n.refresh(ctx))
 		if err == nil {
-			err = n.recordTrialEnds(ctx)
-		}
-		if err == nil {
-			err = n.restoreRevision(ctx)
-		}
-		if err == nil {
-			c, err = f()
-		} else {
-			err = admin.NotApplied(err)
+			err = f()
 		}
 		if !errors.Is(err, ErrStale) {
-			return c, err
+			return err
 		}
 	}
+}
+
+func (n *Node) refresh(ctx context.Context) error {
+	if err := n.store.Refresh(ctx); err != nil {
+		return err
+	}
+	if err := n.recordTrialEnds(ctx); err != nil {
+		return err
+	}
+	return n.restoreRevision(ctx)
+}
+
+// change is [Node.exclusively] for a function that makes a change.
+func (n *Node) change(ctx context.Context, f func() (admin.Change, error)) (c admin.Change, err error) {
+	err = n.exclusively(ctx, func() error {
+		c, err = f()
+		return err
+	})
+	return c, err
 }
 
 // draft is a change being put together. Nothing happens until commit.
@@ -47,9 +58,11 @@ type draft struct {
 
 func (n *Node) draft(kind admin.ChangeKind, author admin.Author) *draft {
 	d := &draft{n: n, state: n.state(), update: engine.Update{Notes: map[string][]byte{}}}
-	d.entry.Change = admin.Change{ID: d.state.Last + 1, Time: n.rules.Wall().UTC().Truncate(time.Millisecond), Kind: kind, Author: author}
+	d.entry.Change = admin.Change{ID: d.state.Last + 1, Time: n.entryTime(), Kind: kind, Author: author}
 	return d
 }
+
+func (n *Node) entryTime() time.Time { return n.rules.Wall().UTC().Truncate(time.Millisecond) }
 
 // unchanged is the answer to a change that changes nothing.
 func (d *draft) unchanged(summary string) (admin.Change, error) {
@@ -84,7 +97,7 @@ func (d *draft) commit(ctx context.Context) (admin.Change, error) {
 	}
 	c := d.entry.Change
 	c.Keys = keys
-	c.NextUndo = d.state.Undo == c.ID
+	c.NextUndo = d.state.Undo == c.ID && n.checkUndoable(d.state, d.entry) == nil
 	c.Undoable = c.NextUndo
 	n.log.Info(c.Summary, "change", c.ID, "kind", c.Kind, "by", c.By, "reason", c.Reason, "revision", c.Revision)
 	return c, nil

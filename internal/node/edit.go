@@ -21,7 +21,7 @@ func (n *Node) Edit(ctx context.Context, edit admin.Edit) (admin.Change, error) 
 			}
 			edit.Revision = 0 // it was checked before the switch, which made a revision of its own
 		}
-		if err := n.catchUp(ctx); err != nil {
+		if err := n.loadOutsideEdit(ctx); err != nil {
 			return admin.Change{}, err
 		}
 		d := n.draft(admin.ChangeEdit, edit.Author)
@@ -50,8 +50,8 @@ func (n *Node) Edit(ctx context.Context, edit admin.Edit) (admin.Change, error) 
 	})
 }
 
-// catchUp loads any outside edit before the file is changed, so that it is not lost.
-func (n *Node) catchUp(ctx context.Context) error {
+// loadOutsideEdit loads any outside edit before the file is changed, so that it is not lost.
+func (n *Node) loadOutsideEdit(ctx context.Context) error {
 	if n.state().Revision == 0 { // an empty shared store, which this edit is to fill
 		return nil
 	}
@@ -63,13 +63,6 @@ func (n *Node) catchUp(ctx context.Context) error {
 		return nil
 	}
 	return fmt.Errorf("nothing was changed; the policies file must be fixed first: %w", err)
-}
-
-func (d *draft) adoptAndWrite(next *revision) error {
-	if !bytes.Equal(next.file.Text, d.n.text()) {
-		d.writeFile = next.file.Text
-	}
-	return d.adopt(next)
 }
 
 // plan returns the revision that an edit, as the change with this id, leads to.
@@ -98,7 +91,7 @@ func (n *Node) plan(edit admin.Edit, id int64) (*revision, error) {
 	if err != nil {
 		return nil, err
 	}
-	next.endMisfits(s.Trials)
+	next.endTrialsThatDoNotFit(s.Trials)
 	return next, nil
 }
 

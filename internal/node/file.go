@@ -87,8 +87,8 @@ func (n *Node) fileProblem() string {
 
 // reload puts the file in force if it differs from the revision that is.
 func (n *Node) reload(ctx context.Context) error {
-	_, err := n.change(ctx, func() (admin.Change, error) { return admin.Change{}, n.followFile(ctx) })
-	n.reloadOwed.Store(errors.Is(err, engine.ErrUnavailable))
+	err := n.exclusively(ctx, func() error { return n.followFile(ctx) })
+	n.reloadPending.Store(errors.Is(err, engine.ErrUnavailable))
 	return err
 }
 
@@ -151,4 +151,11 @@ func (n *Node) reportFile(err error) {
 		n.reloadFailures.Add(1)
 		n.log.Error("the policies file is not in force; the last good limits stay", "error", err)
 	}
+}
+
+func (n *Node) loadError() string {
+	if problem := n.fileError.Load(); problem != nil {
+		return *problem
+	}
+	return ""
 }

@@ -43,7 +43,7 @@ func (n *Node) Override(ctx context.Context, edit admin.OverrideEdit) (admin.Cha
 		if len(after.Overrides) > maxStacked {
 			return admin.Change{}, engine.Errorf(engine.ErrInvalid, "%s already has %d overrides: clear them first", target, maxStacked)
 		}
-		d.restack(before, after)
+		d.setOverrides(before, after)
 		return d.commit(ctx)
 	})
 }
@@ -66,7 +66,7 @@ func (n *Node) stackOf(ctx context.Context, edit admin.OverrideEdit, l engine.Li
 	return n.rules.OverrideStack(l.Name, l.ByNetwork(edit.Match), edit.Like), nil
 }
 
-func (d *draft) restack(before, after engine.OverrideStack) {
+func (d *draft) setOverrides(before, after engine.OverrideStack) {
 	lines := func(s engine.OverrideStack) []byte {
 		var text strings.Builder
 		for _, o := range s.Overrides {

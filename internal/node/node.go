@@ -58,7 +58,7 @@ type Node struct {
 	decoded        atomic.Pointer[decodedState]
 	fileError      atomic.Pointer[string]
 	reloadFailures atomic.Int64
-	reloadOwed     atomic.Bool
+	reloadPending  atomic.Bool
 
 	waits        waitTallies
 	stopWatching func()
@@ -70,12 +70,14 @@ var _ admin.Service = (*Node)(nil)
 
 // Open starts a node. It takes over the store, and closes it if it fails.
 func Open(ctx context.Context, store Store, file Policies, opts Options) (*Node, error) {
+	rules := store.Rules()
 	n := &Node{
-		rules: store.Rules(), store: store, file: file, traffic: traffic.New(store.Rules()), usedAtStart: store.Rules().LimitsWithKeys(),
-		log: cmp.Or(opts.Log, slog.New(slog.DiscardHandler)), onDenial: opts.OnDenial, listeners: opts.Listeners, alerts: opts.Alerts, stopWatching: func() {},
+		rules: rules, store: store, file: file, traffic: traffic.New(rules), usedAtStart: rules.LimitsWithKeys(),
+		log: cmp.Or(opts.Log, slog.New(slog.DiscardHandler)), onDenial: opts.OnDenial, listeners: opts.Listeners, alerts: opts.Alerts,
+		stopWatching: func() {},
 	}
 	err := file.follow(ctx, n)
-	hasLastGood := n.fileError.Load() != nil && n.state().Revision > 0
+	hasLastGood := n.loadError() != "" && n.state().Revision > 0
 	if err != nil && (!opts.Watch || !hasLastGood) {
 		_ = store.Close()
 		return nil, err
@@ -102,16 +104,16 @@ func (n *Node) watch() {
 	ctx, cancel := context.WithCancel(context.Background())
 	var watchers sync.WaitGroup
 	watchers.Go(func() { policy.Watch(ctx, n.file.location(), func() error { return n.Reload(ctx) }) })
-	watchers.Go(func() { n.tend(ctx) })
+	watchers.Go(func() { n.catchUpEverySecond(ctx) })
 	n.stopWatching = func() {
 		cancel()
 		watchers.Wait()
 	}
 }
 
-// tend picks up an outside edit that came while the store was failing, and
+// catchUpEverySecond picks up an outside edit that came while the store was failing, and
 // records the ends of trials.
-func (n *Node) tend(ctx context.Context) {
+func (n *Node) catchUpEverySecond(ctx context.Context) {
 	tick := time.NewTicker(time.Second)
 	defer tick.Stop()
 	for {
@@ -122,7 +124,7 @@ func (n *Node) tend(ctx context.Context) {
 		}
 		// What fails is tried again at the next tick.
 		n.catchUpOnTrials(ctx)
-		if n.reloadOwed.Load() {
+		if n.reloadPending.Load() {
 			_ = n.reload(ctx)
 		}
 	}

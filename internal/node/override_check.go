@@ -46,12 +46,12 @@ func (n *Node) checkUnambiguous(ctx context.Context, l engine.Limit, match engin
 	return nil
 }
 
-// mostRivals bounds the overrides that a new one is held against.
-const mostRivals = 1000
+// mostCompared bounds the overrides that a new one is held against.
+const mostCompared = 1000
 
 // overrideWarnings tells of what keeps an override from doing what it seems to.
 func (n *Node) overrideWarnings(ctx context.Context, edit admin.OverrideEdit, l engine.Limit) (warnings []string) {
-	page, _ := n.rules.Overrides(ctx, engine.OverrideQuery{Limit: l.Name, Match: edit.Match, Like: edit.Like, Count: mostRivals}) // the match was checked
+	page, _ := n.rules.Overrides(ctx, engine.OverrideQuery{Limit: l.Name, Match: edit.Match, Like: edit.Like, Count: mostCompared}) // the match was checked
 	own := edit.Override
 	var narrower []engine.Override
 	l.Cap, l.Window = cmp.Or(own.Cap, l.Cap), cmp.Or(own.Window, l.Window)
@@ -79,7 +79,7 @@ func (n *Node) overrideWarnings(ctx context.Context, edit admin.OverrideEdit, l 
 			show.Plural(int64(len(narrower)), "stronger override"), describeOverride(narrower[0])))
 	}
 	if l.Off() && (own.Cap != 0 || own.Window != 0) {
-		warnings = append(warnings, fmt.Sprintf("%s stays off for these keys until %s above 0", l.Name, lacking(l)))
+		warnings = append(warnings, fmt.Sprintf("%s stays off for these keys until %s above 0", l.Name, missingRates(l)))
 	}
 	return warnings
 }

@@ -16,12 +16,12 @@ import (
 // Preview tells what an edit would have done to up to a day of recorded traffic.
 func (n *Node) Preview(ctx context.Context, edit admin.Edit) (admin.Preview, error) {
 	var before, after *revision
-	_, err := n.change(ctx, func() (_ admin.Change, err error) {
+	err := n.exclusively(ctx, func() (err error) {
 		before, err = n.current()
 		if err == nil {
 			after, err = n.plan(edit, 0)
 		}
-		return admin.Change{}, err
+		return err
 	})
 	if err != nil {
 		return admin.Preview{}, err

@@ -15,12 +15,12 @@ import (
 func (n *Node) Suggest(ctx context.Context, q admin.SuggestQuery) (admin.Suggestion, error) {
 	var inForce *revision
 	var limit engine.Limit
-	_, err := n.change(ctx, func() (_ admin.Change, err error) {
+	err := n.exclusively(ctx, func() (err error) {
 		limit, err = n.rules.Limit(q.Limit)
 		if err == nil {
 			inForce, err = n.current()
 		}
-		return admin.Change{}, err
+		return err
 	})
 	if err != nil {
 		return admin.Suggestion{}, err

@@ -50,7 +50,7 @@ func (d *draft) startTrial(r *revision, length engine.Duration) {
 	r.scheduleTrials()
 	d.state.Trials = r.trials
 	d.update.Trials = r.update.Trials
-	d.entry.Time = d.n.rules.Wall().UTC().Truncate(time.Millisecond)
+	d.entry.Time = d.n.entryTime()
 }
 
 // withoutFields returns the trials less the fields that an edit sets.
@@ -85,7 +85,7 @@ func firstToEnd(trials []trial) trial {
 // on while the store is failing, which is when they are needed most.
 func (n *Node) catchUpOnTrials(ctx context.Context) {
 	if _, found := n.endedTrial(); found {
-		_, _ = n.change(ctx, func() (admin.Change, error) { return admin.Change{}, nil })
+		_ = n.exclusively(ctx, func() error { return nil })
 	}
 }
 
@@ -127,8 +127,8 @@ func (d *draft) describeEnd(over trial) {
 	d.entry.Limit = over.Limit
 }
 
-// endMisfits ends the trials that a deliberate edit has just left without a limit to fit.
-func (r *revision) endMisfits(before []trial) {
+// endTrialsThatDoNotFit ends the trials that a deliberate edit has just left without a limit to fit.
+func (r *revision) endTrialsThatDoNotFit(before []trial) {
 	r.warnings = nil
 	r.trials = slices.DeleteFunc(r.trials, func(t trial) bool {
 		wasRunning := slices.ContainsFunc(before, func(old trial) bool { return old.Change == t.Change && !old.Paused })
@@ -142,7 +142,7 @@ func (r *revision) endMisfits(before []trial) {
 // Confirm writes running trials to the policies file.
 func (n *Node) Confirm(ctx context.Context, confirm admin.Confirm) (admin.Change, error) {
 	return n.change(ctx, func() (_ admin.Change, err error) {
-		if err := n.catchUp(ctx); err != nil {
+		if err := n.loadOutsideEdit(ctx); err != nil {
 			return admin.Change{}, err
 		}
 		d, text := n.draft(admin.ChangeConfirm, confirm.Author), n.text()

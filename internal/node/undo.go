@@ -60,9 +60,9 @@ func (n *Node) checkUndoable(s state, e entry) error {
 // goes further back. With KeepLater it reverts the one that is named.
 func (n *Node) Undo(ctx context.Context, undo admin.Undo) (admin.Change, error) {
 	return n.change(ctx, func() (admin.Change, error) {
-		meant, _ := n.toUndo(undo)
+		meant, _ := n.toUndo(undo) // as its author saw the history, before any outside edit is loaded
 		if meant.Overrides == nil {
-			if err := n.catchUp(ctx); err != nil {
+			if err := n.loadOutsideEdit(ctx); err != nil {
 				return admin.Change{}, err
 			}
 		}
@@ -126,7 +126,7 @@ func (n *Node) standingSince(e entry) (later []entry) {
 	return later
 }
 
-func inTheWay(e, later entry) error {
+func errBuiltOn(e, later entry) error {
 	return engine.Errorf(engine.ErrConflict, "change %d cannot be undone alone, since change %d (%s) builds on it: undo that one first", e.ID, later.ID, later.Summary)
 }
 
@@ -136,8 +136,11 @@ func (d *draft) revert(e entry) error {
 		return d.revertOverride(e, later)
 	}
 	earlier, err := d.n.revisionWithout(e, later)
-	if err == nil {
-		err = d.adoptAndWrite(earlier)
+	if err != nil {
+		return err
+	}
+	if err := d.adoptAndWrite(earlier); err != nil {
+		return err
 	}
 	d.entry.Limits = nil
 	switch {
@@ -149,7 +152,7 @@ func (d *draft) revert(e entry) error {
 	default:
 		d.entry.Summary = fmt.Sprintf("undid change %d (%s)", e.ID, e.Summary)
 	}
-	return err
+	return nil
 }
 
 func sameAttrs(a, b engine.Attrs) bool { return len(a) == len(b) && a.Has(b) }
@@ -157,7 +160,7 @@ func sameAttrs(a, b engine.Attrs) bool { return len(a) == len(b) && a.Has(b) }
 func (d *draft) revertOverride(e entry, later []entry) error {
 	for _, other := range later {
 		if o := other.Overrides; o != nil && other.Limit == e.Limit && sameAttrs(o.Match, e.Overrides.Match) && sameAttrs(o.Like, e.Overrides.Like) {
-			return inTheWay(e, other)
+			return errBuiltOn(e, other)
 		}
 	}
 	now := d.n.rules.Now()
@@ -171,7 +174,7 @@ func (d *draft) revertOverride(e entry, later []entry) error {
 		}
 		before.Overrides = append(before.Overrides, o)
 	}
-	d.restack(d.n.rules.OverrideStack(e.Limit, before.Match, before.Like), before)
+	d.setOverrides(d.n.rules.OverrideStack(e.Limit, before.Match, before.Like), before)
 	d.entry.Limit = e.Limit
 	d.entry.UndidOverride = true
 	d.entry.Summary = fmt.Sprintf("undid change %d (%s)", e.ID, e.Summary)

@@ -51,11 +51,11 @@ func (n *Node) revisionWithout(e entry, later []entry) (*revision, error) {
 		return nil, conflictOf(e, later)
 	}
 	// Only the newest edit brings back the trials that it ended. An outside edit starts and ends none.
-	trials := slices.Clone(n.state().Trials)
+	trials := n.state().Trials
 	if !e.isArchived() && !slices.ContainsFunc(later, func(other entry) bool { return other.Kind != admin.ChangeReload }) {
 		trials = e.Limits.Trials
 	}
-	return n.revise(text, slices.DeleteFunc(trials, func(t trial) bool {
+	return n.revise(text, slices.DeleteFunc(slices.Clone(trials), func(t trial) bool {
 		began, _ := n.entry(t.Change)
 		return t.Until <= n.rules.Now() || t.Change == e.ID || began.Undone
 	}))
@@ -64,7 +64,7 @@ func (n *Node) revisionWithout(e entry, later []entry) (*revision, error) {
 func conflictOf(e entry, later []entry) error {
 	for _, other := range later {
 		if slices.ContainsFunc(append([]string{e.Limit}, e.Changed...), other.concerns) {
-			return inTheWay(e, other)
+			return errBuiltOn(e, other)
 		}
 	}
 	return engine.Errorf(engine.ErrConflict, "change %d cannot be undone alone, since that part of the policies file has changed: edit the limit instead", e.ID)
