@@ -74,16 +74,7 @@ func writeStatus(w io.Writer, s admin.Status) {
 		}
 	}
 	for _, l := range s.Listeners {
-		facts.add(l.Name+" port", show.Listener(l))
-		if l.TurningAway {
-			facts.add("", "TURNING CLIENTS AWAY: "+show.ListenerRemedy)
-		}
-		if l.CredentialsError != "" {
-			facts.add("", "CREDENTIALS NOT APPLIED: "+l.CredentialsError)
-		}
-		for _, line := range envoyTrouble(l.Envoy) {
-			facts.add("", line)
-		}
+		addListenerFacts(&facts, l)
 	}
 	for _, l := range s.Limits {
 		if l.Waiting+l.Waits.Calls() > 0 {
@@ -97,6 +88,19 @@ func writeStatus(w io.Writer, s admin.Status) {
 	fmt.Fprintln(w)
 
 	writeLimitStatuses(w, s.Limits, running)
+}
+
+func addListenerFacts(facts *table, l admin.Listener) {
+	facts.add(l.Name+" port", show.Listener(l))
+	if l.TurningAway {
+		facts.add("", "TURNING CLIENTS AWAY: "+show.ListenerRemedy)
+	}
+	if l.CredentialsError != "" {
+		facts.add("", "CREDENTIALS NOT APPLIED: "+l.CredentialsError)
+	}
+	for _, line := range envoyTrouble(l.Envoy) {
+		facts.add("", line)
+	}
 }
 
 func writeLimitStatuses(w io.Writer, statuses []admin.LimitStatus, running bool) {
