@@ -127,7 +127,7 @@ func (e *explain) cause(f frame) string {
 		return "A cost of " + show.Amount(cost, costName(u.Unit)) + " is outside what this limit ever admits."
 	case code == engine.CodeBanned && u.BannedFor > 0:
 		return "Its calls during the ban do not prolong it."
-	case code == engine.CodeBanned:
+	case code == engine.CodeBanned && l.Ban.For > 0:
 		return viewOf(u.Kind).whyFull(u, cost) + " This call would start a ban of " + l.Ban.For.String() + "."
 	case u.Waiting > 0:
 		return "It has used " + show.Used(u) + ", and any room goes first to the " + show.Plural(u.Waiting, "call") + " in its queue."

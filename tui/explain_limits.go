@@ -32,6 +32,7 @@ func (e *explain) drawLimit(f frame, found finding, width int, selected bool) []
 		return []draw.Line{draw.Marked(selected, draw.Cat(draw.Space(1), draw.Words(draw.Plain.Text(v.Limit), draw.Cool.Text("left out:"), draw.Muted.Text(found.leftOut))), width)}
 	}
 	l, _ := f.limit(v.Limit)
+	l.Name = v.Limit // that of a past denial may have been deleted
 	var table usageTable
 	table.fit(v.Usage, f.asOf)
 	_, row := table.layout(engine.Limit{Kind: v.Kind}, width-2, false, f.asOf)
@@ -61,16 +62,23 @@ func (e *explain) drawLimit(f frame, found finding, width int, selected bool) []
 }
 
 // standing tells of a key's ban or strikes, its warning, and a quota's dates.
+// For a past denial, the limit may have lost its ban or its warning mark since.
 func standing(f frame, l engine.Limit, u engine.Usage, width int) (lines []draw.Line) {
-	rule := "This limit " + show.Ban(l.Ban) + "."
+	var rule, mark string
+	if l.Ban.For > 0 {
+		rule = " This limit " + show.Ban(l.Ban) + "."
+	}
+	if l.WarnAt > 0 {
+		mark = " of " + l.WarnAt.String()
+	}
 	switch {
 	case u.BannedFor > 0:
-		lines = pressureTone(u).Wrap("Banned until "+f.timeAfter(u.BannedFor)+". "+rule, width)
+		lines = pressureTone(u).Wrap("Banned until "+f.timeAfter(u.BannedFor)+"."+rule, width)
 	case u.Strikes > 0:
-		lines = draw.Warn.Wrap("It has "+show.Plural(u.Strikes, "strike")+". "+rule, width)
+		lines = draw.Warn.Wrap("It has "+show.Plural(u.Strikes, "strike")+"."+rule, width)
 	}
 	if u.Warned {
-		lines = append(lines, draw.Warn.Wrap("It has reached the warning mark of "+l.WarnAt.String()+".", width)...)
+		lines = append(lines, draw.Warn.Wrap("It has reached the warning mark"+mark+".", width)...)
 	}
 	if outlook := quotaOutlook(u, f.asOf); outlook != nil {
 		lines = append(lines, outlook)

@@ -28,7 +28,12 @@ type feed struct {
 }
 
 func (fd *feed) load(f frame, q admin.EventQuery) query {
-	if f.status.Attached != fd.process || f.status.Uptime < fd.uptime || f.status.AllNodes != fd.allNodes {
+	otherProcess := f.status.Attached != fd.process || f.status.Uptime < fd.uptime
+	switch {
+	case f.status.AllNodes != fd.allNodes || otherProcess && fd.uptime == 0:
+		// The same calls come again: with other numbers, or because they were read before the first status.
+		*fd = feed{}
+	case otherProcess:
 		fd.next, fd.seen = 0, 0
 	}
 	fd.process = f.status.Attached

@@ -32,8 +32,14 @@ func (h *help) lines(width int) []draw.Line {
 	return append(looks, changes...)
 }
 
+// scrolled returns the first line in view after a move. The screen may have another size by now.
+func (h *help) scrolled(f frame, rows int) int {
+	last := max(len(h.keys)-max(f.height-2, 1), 0)
+	return min(max(min(h.top, last)+rows, 0), last)
+}
+
 func (h *help) bindings(f frame) []binding {
-	return append(moves(f.height-2, func(rows int) { h.top = max(min(h.top+rows, len(h.keys)-(f.height-2)), 0) }),
+	return append(moves(f.height-2, func(rows int) { h.top = h.scrolled(f, rows) }),
 		keyCancel.does(func() { f.dismiss(h) }).called("close"))
 }
 
@@ -45,7 +51,7 @@ func (h *help) drawOver(f frame, under []draw.Line) []draw.Line {
 	if !f.status.ReadOnly {
 		box.Aside = draw.Words(draw.Warn.Text("!"), draw.Muted.Text("changes the limiter, and asks first"))
 	}
-	lines := h.lines(width - 2)[h.top:]
+	lines := h.lines(width - 2)[h.scrolled(f, 0):]
 	if len(lines) > f.height-2 {
 		box.FootAside = draw.Words(draw.Accent.Text("↓"), draw.Muted.Text("more"))
 	}

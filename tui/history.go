@@ -37,8 +37,8 @@ func newHistory() *history {
 func (h *history) enter() { h.changes.rewind() }
 
 func (h *history) load(f frame) query {
-	if h.changes.loaded && h.changes.at+f.height >= h.changes.total && h.wanted < engine.MaxPage {
-		h.wanted = max(h.wanted, h.changes.total+historyStep)
+	if h.changes.loaded && h.changes.at+f.height >= h.changes.total {
+		h.wanted = min(max(h.wanted, h.changes.total+historyStep), engine.MaxPage)
 	}
 	q := admin.HistoryQuery{Count: h.wanted}
 	search := h.search

@@ -1,6 +1,7 @@
 package tui
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -144,5 +145,24 @@ func TestLookingBackFitsEverySize(t *testing.T) {
 	}
 	if strings.Contains(term.written(), "]0;owned\x07") {
 		t.Error("an escape sequence reached the terminal")
+	}
+}
+
+func TestAPastDenialIsExplainedAfterItsLimitHasGone(t *testing.T) {
+	t.Parallel()
+	r := sinceYesterday(t)
+	must.Get(r.Edit(t.Context(), admin.Edit{Op: admin.EditRemove, Limit: "payment.flood"}))
+	term := watch(t, r, 80, 24)
+	term.press("a", backTab, right, tabKey, "42", tabKey, "ann", enter)
+	term.see("PASSES now")
+	term.press(tabKey)
+	term.see("DENIED by payment.flood", "✗ denies", "!calls to")
+}
+
+func TestAPastBanOrWarningCitesNoRuleThatHasGone(t *testing.T) {
+	u := engine.Usage{Strikes: 2, Warned: true}
+	got := fmt.Sprint(standing(frame{}, engine.Limit{}, u, 80))
+	if want := "[It has 2 strikes. It has reached the warning mark.]"; got != want {
+		t.Errorf("got %s, want %s", got, want)
 	}
 }

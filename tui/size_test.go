@@ -143,3 +143,20 @@ func TestWideKeysKeepTheBordersStraight(t *testing.T) {
 		}
 	}
 }
+
+func TestTheHelpKeepsItsScrollWithinItsLines(t *testing.T) {
+	h := &help{keys: []binding{{key: keyPause}, {key: keyQuit}}}
+	for height := range 4 {
+		tiny := frame{width: 80, height: height}
+		for _, b := range h.bindings(tiny) {
+			if b.key == keyPage {
+				b.run("G")
+			}
+		}
+		h.drawOver(tiny, nil)
+		roomy := frame{width: 80, height: 20}
+		if screen := fmt.Sprint(h.drawOver(roomy, emptyState(80, 20, "", ""))); !strings.Contains(screen, keyPause.help) {
+			t.Errorf("after a height of %d, a taller screen lacks the first key: %s", height, screen)
+		}
+	}
+}

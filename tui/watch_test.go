@@ -241,3 +241,12 @@ func TestHeaderTellsOfTheStoreAndTheNode(t *testing.T) {
 	})
 	term.see("node eu-1", "this node: allowed", "denied on this node", "STORE FAILING  no space left on device", "NOT RECORDING…the disk is full")
 }
+
+func TestHistoryAsksForNoMoreThanAPage(t *testing.T) {
+	h := newHistory()
+	h.changes.showAll(make([]admin.Change, engine.MaxPage-1)) // as a filter may leave
+	h.changes.choose(engine.MaxPage)
+	if _, err := h.load(frame{height: 20})(t.Context(), newLimiter(t, testPolicies)); err != nil {
+		t.Error(err)
+	}
+}
