@@ -1,90 +1,25 @@
 package tui
 
 import (
-	"context"
 	"fmt"
 	"slices"
-	"strconv"
-	"strings"
-	"time"
 
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/engine/admin"
 	"github.com/sluice/sluice/internal/show"
-	"github.com/sluice/sluice/tui/internal/draw"
 )
-
-// A change is one call that changes the limiter.
-type change func(ctx context.Context, service admin.Service) (admin.Change, error)
-
-func changeBy[In any](call func(admin.Service, context.Context, In) (admin.Change, error), in In) change {
-	return func(ctx context.Context, s admin.Service) (admin.Change, error) { return call(s, ctx, in) }
-}
-
-// send makes the change, announces it if it worked, and hands the outcome to done.
-func (c change) send(f frame, done func(error)) {
-	f.start(func(ctx context.Context, service admin.Service) func() {
-		ctx, cancel := context.WithTimeout(ctx, time.Minute)
-		defer cancel()
-		made, err := c(ctx, service)
-		return func() {
-			done(err)
-			if err == nil {
-				announce(f, made)
-			}
-			f.refresh()
-		}
-	})
-}
-
-func announce(f frame, made admin.Change) {
-	text := made.Summary
-	if made.ID != 0 && slices.Contains([]admin.ChangeKind{admin.ChangeEdit, admin.ChangeOverride, admin.ChangeTrial}, made.Kind) {
-		text += " · u undoes it"
-	}
-	switch {
-	case made.ID == 0:
-		f.say(draw.Warn, strings.TrimSpace("Nothing was changed. "+text))
-	case len(made.Warnings) > 0:
-		f.say(draw.Warn, "✓ "+text+"\n"+strings.Join(made.Warnings, "\n"))
-	default:
-		f.say(draw.Good, "✓ "+text)
-	}
-}
-
-func failureText(err error) string {
-	if admin.MayHaveApplied(err) {
-		return err.Error() + "\nThe change may still have been made: see " + numbered(historyTab) + "."
-	}
-	return "Not applied: " + err.Error()
-}
-
-// ask makes a change once the user has said yes to the question.
-func (c change) ask(f frame, q question) {
-	q.yes = func() {
-		c.send(f, func(err error) {
-			if err != nil {
-				f.say(draw.Bad, failureText(err))
-			}
-		})
-	}
-	f.prompt(&q)
-}
-
-func (f frame) author(reason string) admin.Author { return admin.Author{By: f.By, Reason: reason} }
 
 // limitBindings are the keys that act on a limit, wherever one is selected.
 func limitBindings(f frame, l admin.LimitStatus) []binding {
 	bindings := []binding{keyEdit.does(func() { editLimitForm(f, l) })}
-	if i := slices.IndexFunc(f.status.Trials, func(t admin.Trial) bool { return t.Limit == l.Name }); i >= 0 {
-		bindings = append(bindings, keyConfirm.does(func() { confirmTrial(f, f.status.Trials[i]) }))
+	if trial, found := find(f.status.Trials, func(t admin.Trial) bool { return t.Limit == l.Name }); found {
+		bindings = append(bindings, confirmBinding(f, trial))
 	}
 	return bindings
 }
 
 // keyBindings are the keys that act on one key of a limit.
 func keyBindings(f frame, l admin.LimitStatus, key engine.Attrs, banned bool) []binding {
-	arguments := keyArguments(key)
 	reset := keyReset
 	if banned {
 		reset = keyUnban
@@ -93,8 +28,17 @@ func keyBindings(f frame, l admin.LimitStatus, key engine.Attrs, banned bool) []
 		keyOverride.does(func() { overrideForm(f, l.Limit, key, effectNumbers) }),
 		keyBlock.does(func() { overrideForm(f, l.Limit, key, effectBlock) }),
 		reset.does(func() { resetKey(f, l.Limit, key, banned) }),
-		keyCopy.does(func() { f.copy(arguments) }).unless(arguments == "", "This key cannot be written as arguments."),
+		copyBinding(f, command{}.attrs(key).String()),
 	}
+}
+
+// copyBinding is for a command or its arguments, which are empty if they cannot be typed.
+func copyBinding(f frame, text string) binding {
+	return keyCopy.does(func() { f.copy(text) }).unless(text == "", "This key cannot be written as arguments.")
+}
+
+func confirmBinding(f frame, t admin.Trial) binding {
+	return keyConfirm.does(func() { confirmTrial(f, t) }).unless(t.Paused, "The trial is paused until the file has a limit that it fits.")
 }
 
 // needsExact reports whether the limiter could take a key for a pattern.
@@ -172,56 +116,4 @@ func confirmTrial(f frame, t admin.Trial) {
 		}
 	}
 	offerPatch(f, edit, nil, ask)
-}
-
-// undo finds the change that is next, so that the question can name it. Until
-// then the question is open, and holds the keys that were meant for it.
-func undo(f frame) {
-	waiting := &question{title: "Undo", text: "Looking for the newest change…"}
-	waiting.yes = func() { f.say(draw.Warn, "Nothing was undone: the change had not been shown yet.") }
-	f.prompt(waiting)
-	f.start(func(ctx context.Context, service admin.Service) func() {
-		next, err := nextUndo(ctx, service)
-		return func() {
-			if !f.dismiss(waiting) {
-				return
-			}
-			switch {
-			case err != nil:
-				f.say(draw.Bad, err.Error())
-			case next == nil && f.status.PoliciesReadOnly:
-				f.say(draw.Warn, "There is no trial or override to undo. "+onlyByDeploy)
-			case next == nil:
-				f.say(draw.Warn, "There is no edit or override to undo.")
-			default:
-				askToUndo(f, *next)
-			}
-		}
-	})
-}
-
-func askToUndo(f frame, c admin.Change) {
-	undo := admin.Undo{Change: c.ID, KeepLater: !c.NextUndo, Author: f.author("")}
-	q := question{
-		title: "Undo", text: fmt.Sprintf("Undo %s?\n%s", show.Text(c.Summary), show.Text(byWhom(c))),
-		detail:  append([]draw.Line{draw.Muted.Text("This is the change that will be taken back:")}, changedLines(c.Diff)...),
-		command: newCommand(f, "undo"),
-	}
-	if undo.KeepLater {
-		q.text += "\nThe changes made since stay in force."
-		q.command = newCommand(f, "undo", strconv.FormatInt(c.ID, 10), "--keep-later")
-	}
-	changeBy(admin.Service.Undo, undo).ask(f, q)
-}
-
-func nextUndo(ctx context.Context, service admin.Service) (*admin.Change, error) {
-	for offset := 0; ; offset += engine.DefaultPage {
-		changes, err := service.History(ctx, admin.HistoryQuery{Offset: offset, Count: engine.DefaultPage})
-		if i := slices.IndexFunc(changes, func(c admin.Change) bool { return c.NextUndo }); i >= 0 {
-			return &changes[i], nil
-		}
-		if err != nil || len(changes) < engine.DefaultPage {
-			return nil, err
-		}
-	}
 }

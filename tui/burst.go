@@ -74,9 +74,9 @@ func (b burst) costs() draw.Line {
 	return draw.Muted.Text(costsText(b.Cost.N, b.Costs))
 }
 
-// gist is the one figure that matters to the limit: how far a warned key has
+// mainFigure is the one figure that matters to the limit: how far a warned key has
 // come, how long a ban lasts, or the named cost that was asked for.
-func (b burst) gist(l engine.Limit) draw.Line {
+func (b burst) mainFigure(l engine.Limit) draw.Line {
 	name := costName(l.Unit())
 	switch crossings := b.Crossings(); {
 	case len(b.Bans) > 0:
@@ -110,10 +110,4 @@ func (b burst) advice() draw.Line {
 	return nil
 }
 
-func timesWidth(bursts []burst) int {
-	width := 4
-	for _, b := range bursts {
-		width = max(width, b.times().Width())
-	}
-	return width
-}
+func timesWidth(bursts []burst) int { return widest(4, linesOf(bursts, burst.times)) }

@@ -1,9 +1,7 @@
 package tui
 
 import (
-	"math"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/sluice/sluice/engine"
@@ -87,7 +85,7 @@ func (b *lookBack) drawChart(f frame, m measure, bars []bar, width, height int) 
 		if b.series.err != nil {
 			why = b.series.err.Error()
 		}
-		return box.Around(emptyState(width-2, height-2, "", why), width, height)
+		return emptyBox(box, width, height, "", why)
 	}
 	columns := make([]draw.PlotColumn, max(width-4, 1))
 	for i := range columns {
@@ -133,13 +131,13 @@ func startsBar(column, columns int, bars []bar) bool {
 func (b *lookBack) chartTitle(f frame, m measure, bars []bar) draw.Line {
 	title := draw.Strong.Text(f.ofThisNode(m.title))
 	shown := b.series.answered
-	i := slices.IndexFunc(bars, func(br bar) bool { return br.underCursor })
+	picked, hasCursor := find(bars, func(br bar) bool { return br.underCursor })
 	l, isOneLimit := f.limit(shown.Limit)
 	switch {
-	case i >= 0 && bars[i].gap && bars[i].Recorded == 0:
+	case hasCursor && picked.gap && picked.Recorded == 0:
 		return draw.Words(title, draw.Muted.Text("no record"))
-	case i >= 0:
-		return draw.Words(title, m.tone.Text(show.Count(m.count(bars[i].Tally))), draw.Muted.Text("in "+show.Wait(engine.Duration(bars[i].passed))))
+	case hasCursor:
+		return draw.Words(title, m.tone.Text(show.Count(m.count(picked.Tally))), draw.Muted.Text("in "+show.Wait(engine.Duration(picked.passed))))
 	case time.Duration(shown.Span) > spans[0] || shown.Limit != "" && !isOneLimit:
 		var total int64
 		for _, br := range bars {
@@ -152,19 +150,4 @@ func (b *lookBack) chartTitle(f frame, m measure, bars []bar) draw.Line {
 		return draw.Words(title, m.tone.Text(recentRate(f, m.count(l.Recent))))
 	}
 	return draw.Words(title, m.tone.Text(show.Count(m.count(lastSecond(f.status)))+"/s"))
-}
-
-// rateText picks the unit in which a rate is at least 1.
-func rateText(perSecond float64) string {
-	rate, unit := perSecond, "/s"
-	if rate < 1 {
-		rate, unit = 60*perSecond, "/min"
-	}
-	if rate < 1 {
-		rate, unit = 3600*perSecond, "/h"
-	}
-	if rate < 10 {
-		return strconv.FormatFloat(math.Round(10*rate)/10, 'f', -1, 64) + unit
-	}
-	return show.Count(int64(math.Round(rate))) + unit
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/internal/show"
+	"github.com/sluice/sluice/tui/internal/draw"
 )
 
 // A command is the command line that does what a form or question would.
@@ -37,18 +38,14 @@ func (c *command) quote(word string) string {
 }
 
 // attrs adds name=value arguments.
-func (c command) attrs(attrs engine.Attrs) command {
-	for _, attr := range attrs {
-		word := c.quote(attr.Name) + "=" + c.quote(attr.Value)
-		c.words = append(c.words, word)
-	}
-	return c
-}
+func (c command) attrs(attrs engine.Attrs) command { return c.pairs(attrs, "=") }
 
 // like adds name~=pattern arguments.
-func (c command) like(patterns engine.Attrs) command {
-	for _, attr := range patterns {
-		word := c.quote(attr.Name) + "~=" + c.quote(attr.Value)
+func (c command) like(patterns engine.Attrs) command { return c.pairs(patterns, "~=") }
+
+func (c command) pairs(attrs engine.Attrs, sign string) command {
+	for _, attr := range attrs {
+		word := c.quote(attr.Name) + sign + c.quote(attr.Value)
 		c.words = append(c.words, word)
 	}
 	return c
@@ -105,5 +102,18 @@ func (c command) String() string {
 	return strings.Join(slices.Concat(c.words, c.limiterFlags), " ")
 }
 
-// keyArguments writes a key the way a command takes it.
-func keyArguments(key engine.Attrs) string { return command{}.attrs(key).String() }
+func commandLines(c command, width int) []draw.Line {
+	if c.String() == "" {
+		return nil
+	}
+	// Lines may break only between words, or a flag would lose its dashes.
+	words := linesOf(c.words, draw.Cool.Text)
+	lines := []draw.Line{draw.Muted.Text("$")}
+	for i, word := range append(words, draw.Muted.Text(strings.Join(c.limiterFlags, " "))) {
+		if last := lines[len(lines)-1]; last.Width()+1+word.Width() > width && i > 0 && word != nil {
+			lines = append(lines, draw.Space(1))
+		}
+		lines[len(lines)-1] = draw.Words(lines[len(lines)-1], word)
+	}
+	return lines
+}

@@ -13,9 +13,9 @@ var cooldownsView = &kindView{
 	picture: func(u engine.Usage, width int) draw.Line {
 		return draw.Bar(draw.Fraction(u.ResetsIn, u.Window), width, draw.Cool)
 	},
-	axis: func(width int) draw.Line { return ends(width, "ready", "just called") },
+	axis: func(width int) draw.Line { return axisEnds(width, "ready", "just called") },
 
-	time:      func(u engine.Usage) engine.Duration { return u.ResetsIn },
+	time:      resetsIn,
 	timeTitle: "ready in",
 
 	whyFull: func(u engine.Usage, _ int64) string {

@@ -14,7 +14,7 @@ type denials struct {
 	shown   stretch
 	ranking admin.DenialRanking
 	past    fetch[pastQuery, pastDenials]
-	ranks   list[rank]
+	ranks   list[rankingRow]
 	feed    feed
 	events  list[burst]
 	// inFeed gives the feed the selection. It then holds still.
@@ -26,15 +26,15 @@ type denials struct {
 
 func keyID(limit string, key engine.Attrs) string { return limit + " {" + key.String() }
 
-// A rank is one row of the ranking: a limit, or one of its keys.
-type rank struct {
+// A rankingRow is one row of the ranking: a limit, or one of its keys.
+type rankingRow struct {
 	admin.LimitDenials
 	key *admin.KeyDenials
 }
 
 func newDenials() *denials {
 	return &denials{
-		ranks: list[rank]{id: func(r rank) string {
+		ranks: list[rankingRow]{id: func(r rankingRow) string {
 			if r.key == nil {
 				return r.Limit
 			}
@@ -100,19 +100,19 @@ func (d *denials) loadBans(f frame) query {
 
 func (d *denials) show(f frame, at stretch, ranking admin.DenialRanking, bursts []burst) {
 	isCharted := func(limit string) bool { return f.past.limit == "" || limit == f.past.limit }
-	ranking.Limits = slices.DeleteFunc(slices.Clone(ranking.Limits), func(l admin.LimitDenials) bool { return l.Denied == 0 || !isCharted(l.Limit) })
+	ranking.Limits = without(ranking.Limits, func(l admin.LimitDenials) bool { return l.Denied == 0 || !isCharted(l.Limit) })
 	d.ranking = ranking
 	if at != d.shown {
 		d.shown = at
 		d.inFeed = false
 		d.ranks.selected = nil
 	}
-	var ranks []rank
+	var ranks []rankingRow
 	for _, l := range d.ranking.Limits {
-		rows := []rank{{l, nil}}
+		rows := []rankingRow{{l, nil}}
 		for _, k := range l.Top {
-			if len(rows) <= d.keysOfEach(f) && contains(l.Limit+" "+k.Key.String(), d.search) {
-				rows = append(rows, rank{l, &k})
+			if len(rows) <= d.keysOfEach(f) && passesFilter(l.Limit+" "+k.Key.String(), d.search) {
+				rows = append(rows, rankingRow{l, &k})
 			}
 		}
 		if len(rows) > 1 {
@@ -126,8 +126,8 @@ func (d *denials) show(f frame, at stretch, ranking admin.DenialRanking, bursts 
 	if !d.inFeed {
 		d.events.rewind()
 		d.events.top = 0
-		d.events.showAll(slices.DeleteFunc(slices.Clone(bursts), func(b burst) bool {
-			return !isCharted(b.limit) || !contains(b.limit+" "+b.Attrs.String(), d.search)
+		d.events.showAll(without(bursts, func(b burst) bool {
+			return !isCharted(b.limit) || !passesFilter(b.limit+" "+b.Attrs.String(), d.search)
 		}))
 	}
 }
@@ -138,36 +138,44 @@ func (d *denials) bindings(f frame) []binding {
 	if b, ok := d.events.selection(); ok && d.inFeed {
 		limit = b.limit
 	}
-	return append(d.rowBindings(f), f.past.bindings(f, limit)...)
+	rows := d.rankingBindings
+	if d.inFeed {
+		rows = d.feedBindings
+	}
+	return slices.Concat([]binding{keyPanel.does(func() { d.inFeed = !d.inFeed })}, rows(f), f.past.bindings(f, limit))
 }
 
-func (d *denials) rowBindings(f frame) []binding {
-	ranking, feed := d.heights(f)
-	bindings := []binding{keyPanel.does(func() { d.inFeed = !d.inFeed })}
-	if d.inFeed {
-		bindings = append(bindings, keyBack.does(func() { d.inFeed = false }))
-		bindings = append(bindings, d.events.bindings(f, feed-2)...)
-		if b, ok := d.events.selection(); ok {
-			if l, ok := f.limit(b.limit); ok {
-				key := l.Key(b.Attrs)
-				explain := keyExplain.does(func() { f.open(newExplain(subject{Request: b.Request(), limit: l.Name, inPast: d.isPast()})) })
-				if b.Action != admin.ActionTake { // it need not have had all that a take does
-					explain = explainKey(f, l, subject{Request: engine.Request{Attrs: key}, inPast: d.isPast()})
-				}
-				return slices.Concat(bindings, limitBindings(f, l), keyBindings(f, l, key, d.banned[keyID(l.Name, key)]), []binding{explain})
-			}
-		}
-		return bindings
-	}
-	bindings = slices.Concat(bindings, d.ranks.bindings(f, ranking-3), filterBindings(f, &d.search))
+func (d *denials) rankingBindings(f frame) []binding {
+	height, _ := d.heights(f)
+	bindings := append(d.ranks.bindings(f, height-3), filterBindings(f, &d.search)...)
 	r, _ := d.ranks.selection()
-	switch l, ok := f.limit(r.Limit); {
+	l, ok := f.limit(r.Limit)
+	switch {
 	case !ok:
 		return bindings
 	case r.key == nil:
 		return slices.Concat(bindings, limitBindings(f, l), []binding{openBinding(f, l)})
-	default:
-		explain := explainKey(f, l, subject{Request: engine.Request{Attrs: r.key.Key}, inPast: d.isPast()})
-		return slices.Concat(bindings, limitBindings(f, l), keyBindings(f, l, r.key.Key, d.banned[keyID(l.Name, r.key.Key)]), []binding{explain})
 	}
+	return append(bindings, d.keyBindings(f, l, r.key.Key)...)
+}
+
+func (d *denials) feedBindings(f frame) []binding {
+	_, height := d.heights(f)
+	bindings := append(d.events.bindings(f, height-2), keyBack.does(func() { d.inFeed = false }))
+	b, _ := d.events.selection()
+	l, ok := f.limit(b.limit)
+	if !ok {
+		return bindings
+	}
+	// Only a take is sure to be a whole call. This binding comes first, and so wins over that of its key.
+	if b.Action == admin.ActionTake {
+		call := subject{Request: b.Request(), limit: l.Name, inPast: d.isPast()}
+		bindings = append(bindings, keyExplain.does(func() { f.open(newExplain(call)) }))
+	}
+	return append(bindings, d.keyBindings(f, l, l.Key(b.Attrs))...)
+}
+
+func (d *denials) keyBindings(f frame, l admin.LimitStatus, key engine.Attrs) []binding {
+	explain := explainKey(f, l, subject{Request: engine.Request{Attrs: key}, inPast: d.isPast()})
+	return slices.Concat(limitBindings(f, l), keyBindings(f, l, key, d.banned[keyID(l.Name, key)]), []binding{explain})
 }

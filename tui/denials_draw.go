@@ -26,7 +26,7 @@ func (d *denials) draw(f frame) []draw.Line {
 		top.Aside = draw.Muted.Text("in the last " + countdown(d.ranking.Covers))
 	}
 	if f.past.hasCursor() && d.past.err != nil {
-		top.Foot = draw.Bad.Text("The record cannot be read: " + d.past.err.Error())
+		top.Foot = draw.Bad.Text(recordFailure(d.past.err))
 	}
 	var charts []draw.Line
 	if hasCharts(f) {
@@ -35,18 +35,24 @@ func (d *denials) draw(f frame) []draw.Line {
 	return slices.Concat(charts, top.Around(d.drawRanking(f, f.width-2, ranking-2), f.width, ranking), bottom.Around(d.drawFeed(f, f.width-2, feed-2), f.width, feed))
 }
 
-func (d *denials) drawRanking(f frame, width, height int) []draw.Line {
+func (d *denials) drawEmptyRanking(f frame, width, height int) []draw.Line {
+	byLimit := prefixed(" by ", f.past.limit)
 	switch {
-	case len(d.ranks.items) == 0 && d.search != "":
-		return emptyState(width, height, "No denied key matches.", "Esc clears the filter.")
-	case len(d.ranks.items) == 0 && d.isPast() && d.loss() != "":
+	case d.search != "":
+		return emptyState(width, height, "No denied key matches.", howToClearFilter)
+	case d.isPast() && d.loss() != "":
 		return emptyState(width, height, "No denial of that time is on record.", "Some or all of it is missing: "+d.loss()+".")
-	case len(d.ranks.items) == 0 && d.isPast():
-		return emptyState(width, height, "Nobody was denied"+byLimit(f)+" in that time.", "")
-	case len(d.ranks.items) == 0 && f.outage != "":
+	case d.isPast():
+		return emptyState(width, height, "Nobody was denied"+byLimit+" in that time.", "")
+	case f.outage != "":
 		return emptyState(width, height, "There is "+f.outage+", so who is turned away is not known.", "")
-	case len(d.ranks.items) == 0:
-		return emptyState(width, height, "Nobody has been denied"+byLimit(f)+" in the last minute.", "Press t and , to look back, or a to ask whether a key would pass.")
+	}
+	return emptyState(width, height, "Nobody has been denied"+byLimit+" in the last minute.", "Press t and , to look back, or a to ask whether a key would pass.")
+}
+
+func (d *denials) drawRanking(f frame, width, height int) []draw.Line {
+	if len(d.ranks.items) == 0 {
+		return d.drawEmptyRanking(f, width, height)
 	}
 	keyWidth := 16
 	for _, r := range d.ranks.items {
@@ -67,7 +73,7 @@ func (d *denials) drawRanking(f frame, width, height int) []draw.Line {
 		draw.Column{Title: "denied", Width: 7, Right: true},
 		draw.Column{Title: "calls", Width: callsWidth, Right: true},
 	)
-	return append([]draw.Line{table.Head()}, d.ranks.rows(height-1, func(r rank, selected bool) draw.Line {
+	return d.ranks.headedRows(table, height, func(r rankingRow, selected bool) draw.Line {
 		selected = selected && !d.inFeed
 		tone := draw.Bad
 		shadow := draw.Line(nil)
@@ -82,17 +88,10 @@ func (d *denials) drawRanking(f frame, width, height int) []draw.Line {
 		share := draw.Fraction(r.key.Denied, r.Denied)
 		return table.Row(selected, draw.Cat(draw.Space(2), d.keyText(r, table.Width(0)-2)), draw.Bar(share, table.Width(1), tone),
 			draw.Muted.Textf("%.0f%%", 100*share), draw.Plain.Text(show.Count(r.key.Denied)), draw.Muted.Text(show.Count(r.key.Calls)))
-	})...)
+	})
 }
 
-func byLimit(f frame) string {
-	if f.past.limit == "" {
-		return ""
-	}
-	return " by " + f.past.limit
-}
-
-func (d *denials) keyText(r rank, width int) draw.Line {
+func (d *denials) keyText(r rankingRow, width int) draw.Line {
 	var mark draw.Line
 	if d.banned[keyID(r.Limit, r.key.Key)] {
 		mark = draw.Bad.Text(" BANNED")
@@ -141,12 +140,12 @@ func (d *denials) drawFeed(f frame, width, height int) []draw.Line {
 	peers := linesOf(d.events.inView(height), attrs)
 	return d.events.rows(height, func(b burst, selected bool) draw.Line {
 		l, _ := f.limit(b.limit)
-		gist := b.gist(l.Limit)
+		mainFigure := b.mainFigure(l.Limit)
 		room := table.Width(callColumn)
-		if gist != nil {
-			room -= gist.Width() + 1
+		if mainFigure != nil {
+			room -= mainFigure.Width() + 1
 		}
-		call := draw.Words(draw.Facts(attrs(b).ClipAmong(room, peers), b.costs()).Fit(room), gist)
+		call := draw.Words(draw.Facts(attrs(b).ClipAmong(room, peers), b.costs()).Fit(room), mainFigure)
 		return table.Row(selected && d.inFeed, draw.Muted.Text(clock(b.Time)), b.label(), b.times(), draw.Muted.Text(b.limit),
 			call, draw.Muted.Text(b.message), b.advice())
 	})

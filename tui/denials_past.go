@@ -8,6 +8,7 @@ import (
 
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/engine/admin"
+	"github.com/sluice/sluice/internal/show"
 	"github.com/sluice/sluice/tui/internal/draw"
 )
 
@@ -65,10 +66,12 @@ func (d *denials) titlePast(f frame, ranking, feed *draw.Box) {
 	feed.Title = draw.Strong.Text("As they came")
 	feed.Aside = nil
 	if d.past.answer.more {
-		feed.Aside = draw.Facts(draw.Muted.Text("the newest only"), draw.Words(draw.Accent.Text("T"), draw.Muted.Text("narrows the time")))
+		feed.Aside = draw.Facts(draw.Muted.Text("the newest only"), hint("T", "narrows the time"))
 	}
 }
 
+// loss says why some denials of the time shown are not on record, if that is so.
 func (d *denials) loss() string {
-	return lossIn(slices.Concat(d.ranking.Gaps, d.past.answer.gaps))
+	gap, _ := find(slices.Concat(d.ranking.Gaps, d.past.answer.gaps), func(g admin.Gap) bool { return g.Lacks != admin.LacksCalls })
+	return show.GapCauseInBrief(gap.Cause)
 }

@@ -105,7 +105,7 @@ func findingsOf(verdicts []engine.Verdict) (findings []finding) {
 // otherFindings are those of the other policies that count by the same attributes, where those are real.
 func otherFindings(ctx context.Context, service admin.Service, s admin.Status, from sampleCall) ([]finding, error) {
 	const mostPolicies = 8
-	known := slices.DeleteFunc(slices.Clone(from.Attrs), from.isInvented)
+	known := without(from.Attrs, from.isInvented)
 	var findings []finding
 	asked := 0
 	for _, policy := range policies(s) {
@@ -138,21 +138,17 @@ func (e *explain) bindings(f frame) []binding {
 		return bindings
 	}
 	peek := newCommand(f, "peek").request(e.call.Request).String()
-	bindings = append(bindings,
-		keyCopy.does(func() { f.copy(peek) }).unless(peek == "", "This key cannot be written as arguments."),
-		keyAsk.does(func() { askForm(f, e.call.Request) }),
-	)
+	bindings = append(bindings, copyBinding(f, peek), keyAsk.does(func() { askForm(f, e.call.Request) }))
 	bindings = append(bindings, limitBindings(f, l)...)
 	if v.leftOut != "" {
 		return bindings
 	}
 	e.leases.follow(v.Usage)
-	if i := slices.IndexFunc(v.Sources, func(s engine.Source) bool { return s.Override != nil && !s.Override.InFile }); i >= 0 {
-		o := *v.Sources[i].Override
-		bindings = append(bindings, keyClear.does(func() { clearOverride(f, l.Limit, o) }).called("clear override"))
+	if s, found := find(v.Sources, func(s engine.Source) bool { return s.Override != nil && !s.Override.InFile }); found {
+		bindings = append(bindings, keyClear.does(func() { clearOverride(f, l.Limit, *s.Override) }).called("clear override"))
 	}
 	// An override or a reset is for the attributes that are known, whatever the others are.
-	known := slices.DeleteFunc(slices.Clone(v.Key), e.call.isInvented)
+	known := without(v.Key, e.call.isInvented)
 	if len(known) > 0 || len(v.Key) == 0 {
 		bindings = append(bindings, keyBindings(f, l, known, v.BannedFor > 0)...)
 	}

@@ -1,6 +1,7 @@
 package tui
 
 import (
+	"fmt"
 	"path/filepath"
 	"slices"
 
@@ -36,7 +37,7 @@ func (e *explain) drawLimit(f frame, found finding, width int, selected bool) []
 	var table usageTable
 	table.fit(v.Usage, f.asOf)
 	_, row := table.layout(engine.Limit{Kind: v.Kind}, width-2, false, f.asOf)
-	body := append([]draw.Line{row(v.Usage, selected)}, draw.Indent(append(sources(f, l.Limit, v, width-4), standing(f, l.Limit, v.Usage, width-4)...), 1)...)
+	body := append([]draw.Line{row(v.Usage, selected)}, draw.Indent(append(sources(f, l.Limit, v, width-4), keyNotes(f, l.Limit, v.Usage, width-4)...), 1)...)
 	if selected && len(v.Leases) > 0 {
 		e.leases.follow(v.Usage)
 		body = append(body, e.leases.draw(width-2, leasesExplained+1, true)...)
@@ -56,14 +57,14 @@ func (e *explain) drawLimit(f frame, found finding, width int, selected bool) []
 	}
 	box := draw.Box{Title: draw.Words(draw.Strong.Text(v.Limit), draw.Muted.Text(string(v.Kind)), limitMarks(f, l)), Aside: verdict, Focused: selected}
 	if count := len(e.findings.items); selected && count > 1 {
-		box.FootAside = draw.Words(draw.Accent.Text("↑ ↓"), draw.Muted.Textf("limit %d of %d", e.findings.index()+1, count))
+		box.FootAside = hint("↑ ↓", fmt.Sprintf("limit %d of %d", e.findings.index()+1, count))
 	}
 	return box.Around(body, width, len(body)+2)
 }
 
-// standing tells of a key's ban or strikes, its warning, and a quota's dates.
+// keyNotes tells of a key's ban or strikes, its warning, and a quota's dates.
 // For a past denial, the limit may have lost its ban or its warning mark since.
-func standing(f frame, l engine.Limit, u engine.Usage, width int) (lines []draw.Line) {
+func keyNotes(f frame, l engine.Limit, u engine.Usage, width int) (lines []draw.Line) {
 	var rule, mark string
 	if l.Ban.For > 0 {
 		rule = " This limit " + show.Ban(l.Ban) + "."
@@ -140,15 +141,9 @@ func origin(f frame, s engine.Source) draw.Line {
 	case o.InFile:
 		return draw.Special.Textf("from the override of %s in %s", selectionName(o.Match, o.Like), file)
 	}
-	text := "from the override of " + selectionName(o.Match, o.Like)
-	if o.By != "" {
-		text += " by " + o.By
-	}
+	text := "from the override of " + selectionName(o.Match, o.Like) + prefixed(" by ", o.By)
 	if o.For > 0 {
 		text += ", " + countdown(o.For) + " left"
 	}
-	if o.Reason != "" {
-		text += ": " + o.Reason
-	}
-	return draw.Special.Text(text)
+	return draw.Special.Text(text + prefixed(": ", o.Reason))
 }

@@ -55,7 +55,7 @@ func (p *pastCalls) load(f frame, s subject) {
 		q.count = feedLength
 		p.calls.rewind()
 	}
-	p.record.want(f, q, forGood, func(service admin.Service, ctx context.Context, q callsQuery) (recordedCalls, error) {
+	p.record.want(f, q, forever, func(service admin.Service, ctx context.Context, q callsQuery) (recordedCalls, error) {
 		return readRecord(ctx, service, admin.LogQuery{Until: q.until, Policy: s.Policy, Match: s.Attrs, Like: s.like, Denied: q.onlyDenied, Count: q.count})
 	}, func() {
 		bursts := p.record.answer.bursts
@@ -110,9 +110,9 @@ func (e *explain) drawPast(f frame) []draw.Line {
 	if p.record.answered.onlyDenied {
 		title = "Past denials of"
 	}
-	box := draw.Box{Title: draw.Words(draw.Muted.Text(title), e.name()), Foot: p.reach(f), Focused: true}
+	box := draw.Box{Title: draw.Words(draw.Muted.Text(title), e.name()), Foot: p.missingNote(f), Focused: true}
 	if len(p.calls.items) == 0 {
-		return append(p.drawTime(f), box.Around(emptyState(f.width-2, why+height-2, "", p.whyNone(f)), f.width, why+height)...)
+		return append(p.drawTime(f), emptyBox(box, f.width, why+height, "", p.whyNone(f))...)
 	}
 	row := e.callRows(f, p.calls.inView(height-2), f.width-2)
 	selected, _ := p.calls.selection()
@@ -122,7 +122,7 @@ func (e *explain) drawPast(f frame) []draw.Line {
 func (p *pastCalls) whyNone(f frame) string {
 	switch {
 	case p.record.err != nil:
-		return "The record cannot be read: " + p.record.err.Error()
+		return recordFailure(p.record.err)
 	case !p.record.has() && f.status.Record != nil:
 		return "Searching the record…"
 	case !p.record.answered.until.IsZero():
@@ -131,8 +131,8 @@ func (p *pastCalls) whyNone(f frame) string {
 	return "This key has made no call in the recorded traffic."
 }
 
-// reach tells of the newest stretch of the list from which calls are missing.
-func (p *pastCalls) reach(f frame) draw.Line {
+// missingNote tells of the newest stretch of the list from which calls are missing.
+func (p *pastCalls) missingNote(f frame) draw.Line {
 	if p.record.err != nil {
 		return draw.Bad.Text(p.record.err.Error())
 	}
@@ -146,7 +146,7 @@ func (p *pastCalls) reach(f frame) draw.Line {
 		if g.Lacks == admin.LacksCalls {
 			what = "allowed calls"
 		}
-		return draw.Warn.Text(what + " are missing up to " + moment(g.Until, f.past.now(f)) + ": " + causeText(g.Cause))
+		return draw.Warn.Text(what + " are missing up to " + moment(g.Until, f.past.now(f)) + ": " + show.GapCauseInBrief(g.Cause))
 	}
 	return nil
 }

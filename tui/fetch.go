@@ -8,8 +8,8 @@ import (
 	"github.com/sluice/sluice/engine/admin"
 )
 
-// forGood is the age up to which an answer about the past stays good.
-const forGood = time.Duration(math.MaxInt64)
+// forever is the age up to which an answer about the past stays good.
+const forever = time.Duration(math.MaxInt64)
 
 // A fetch holds the answer to a question that is too costly for each poll, and
 // that must not hold one up. The last answer stays until the next is in.

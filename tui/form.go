@@ -68,11 +68,11 @@ func (fm *form) open(f frame, focus string) {
 }
 
 func (fm *form) shown() []*field {
-	return slices.DeleteFunc(slices.Clone(fm.fields), func(fd *field) bool { return !fm.applies(fd) || fd.unused() && !fm.unfolded && fd != fm.focus })
+	return without(fm.fields, func(fd *field) bool { return !fm.applies(fd) || fd.unused() && !fm.unfolded && fd != fm.focus })
 }
 
 func (fm *form) unused() []*field {
-	return slices.DeleteFunc(slices.Clone(fm.fields), func(fd *field) bool { return !fm.applies(fd) || !fd.unused() })
+	return without(fm.fields, func(fd *field) bool { return !fm.applies(fd) || !fd.unused() })
 }
 
 // toggleFold needs an unused field.
@@ -96,10 +96,8 @@ func (fm *form) culprit() *field {
 }
 
 func (fm *form) field(name string) *field {
-	if i := slices.IndexFunc(fm.fields, func(fd *field) bool { return fd.name == name }); i >= 0 {
-		return fm.fields[i]
-	}
-	return nil
+	fd, _ := find(fm.fields, func(fd *field) bool { return fd.name == name })
+	return fd
 }
 
 func (fm *form) value(name string) string { return strings.TrimSpace(fm.field(name).value) }

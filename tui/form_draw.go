@@ -85,7 +85,7 @@ func (fm *form) outOfSight(below []*field) draw.Line {
 	for _, fd := range below {
 		names = append(names, fd.label)
 	}
-	return draw.Words(draw.Accent.Text(press), draw.Muted.Text(strings.Join(names, ", ")))
+	return hint(press, strings.Join(names, ", "))
 }
 
 func (fm *form) message(width int) []draw.Line {

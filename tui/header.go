@@ -2,9 +2,7 @@ package tui
 
 import (
 	"strconv"
-	"time"
 
-	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/engine/admin"
 	"github.com/sluice/sluice/internal/show"
 	"github.com/sluice/sluice/tui/internal/draw"
@@ -12,78 +10,7 @@ import (
 
 // header returns the health, the tabs, and a banner for whatever needs attention.
 func (m *model) header() []draw.Line {
-	lines := []draw.Line{m.health(), m.tabBar()}
-	banner := func(tone draw.Tone, label, text string) {
-		const mostLines = 3
-		badge := draw.Cat(draw.Space(1), tone.Text(" "+label+" "), draw.Space(1))
-		for i, line := range draw.Plain.Wrap(text, m.width-badge.Width()-1) {
-			if i < mostLines {
-				lines = append(lines, draw.Cat(badge, line))
-				badge = draw.Space(badge.Width())
-			}
-		}
-	}
-	p := &m.poll
-	switch {
-	case p.stale != "" && p.asOf.IsZero():
-		banner(draw.Alarm, "NO CONNECTION", "Trying again: "+p.stale)
-	case p.stale != "":
-		banner(draw.Alarm, "STALE", "Showing "+clock(p.asOf)+" and reconnecting: "+p.stale)
-	case p.refused != "":
-		banner(draw.Alarm, "STALE", "This view could not be read: "+p.refused)
-	}
-	if p.serverStopped() {
-		banner(draw.Alarm, "SERVER STOPPED", "It last answered at "+moment(p.served, p.asOf)+", "+countdown(engine.Duration(p.asOf.Sub(p.served)))+
-			" ago. Calls to its ports fail, and are not counted here.")
-	}
-	if problem := p.status.Store.Error; problem != "" {
-		banner(draw.Alarm, "STORE FAILING", problem)
-	}
-	if r := p.status.Record; r != nil && r.Error != "" {
-		banner(draw.Notice, "NOT RECORDING", "Decisions go on. "+r.Error)
-	}
-	if a := p.status.Alerts; a != nil && a.Error != "" {
-		banner(draw.Alarm, "ALERTS FAILING", "Not delivered "+show.AlertFailure(*a)+". "+show.Alerts(*a)+".")
-	}
-	if problem := show.FullLimits(p.status.Limits); problem != "" {
-		banner(draw.Alarm, "FULL", problem)
-	}
-	for _, l := range p.status.Listeners {
-		if l.TurningAway {
-			banner(draw.Alarm, "PORT FULL", "The "+l.Name+" port is turning clients away, with "+show.Listener(l)+": "+show.ListenerRemedy)
-		}
-		if l.CredentialsError != "" {
-			banner(draw.Alarm, "BAD CREDENTIALS", "The last good ones stay. "+l.CredentialsError)
-		}
-		envoyBanners(l.Envoy, banner)
-	}
-	if problem := p.status.PoliciesError; problem != "" && p.status.Node != "" {
-		banner(draw.Notice, "FILE NOT IN FORCE", problem)
-	} else if problem != "" {
-		banner(draw.Notice, "INVALID FILE", "The last good limits stay. "+problem)
-	}
-	takeoverBanner(p.status.Takeover, banner)
-	if trials := p.status.Trials; len(trials) > 0 {
-		text := trialText(trials[0])
-		if len(trials) > 1 {
-			text += ", and " + strconv.Itoa(len(trials)-1) + " more under " + numbered(limitsTab)
-		}
-		mayAct := !p.status.ReadOnly && !trials[0].Paused
-		if mayAct && p.status.PoliciesReadOnly {
-			text += " · c: diff to keep it"
-		} else if mayAct {
-			text += " · c confirms"
-		}
-		banner(draw.Notice, "TRIAL", text)
-	}
-	return lines
-}
-
-func trialText(t admin.Trial) string {
-	if t.Paused {
-		return t.Limit + " " + t.Fields.String() + " is paused: the file has no limit that it fits"
-	}
-	return t.Limit + " " + t.Fields.String() + " reverts in " + countdown(max(t.EndsIn, engine.Millisecond))
+	return append([]draw.Line{m.health(), m.tabBar()}, drawBanners(&m.poll, m.width)...)
 }
 
 func (m *model) health() draw.Line {
@@ -94,7 +21,7 @@ func (m *model) health() draw.Line {
 	}
 	var paused, readOnly, node, sync draw.Line
 	if m.poll.paused {
-		paused = draw.Words(draw.Notice.Text(" PAUSED "), draw.Accent.Text("p"), draw.Muted.Text("resumes"))
+		paused = draw.Words(draw.Notice.Text(" PAUSED "), hint("p", "resumes"))
 	}
 	if s.ReadOnly {
 		readOnly = draw.Warn.Text("read-only")
@@ -169,19 +96,3 @@ func (m *model) tabBar() draw.Line {
 	}
 	return draw.First(m.width, bar(" ", " ", true), bar("", " ", true), bar("", "", true), bar("", " ", false))
 }
-
-// demoHint tells how to reach the demo, whose files are in a place of its own.
-func demoHint(f frame) []draw.Line {
-	if !f.Demo {
-		return nil
-	}
-	command := newCommand(f).String()
-	for _, lead := range []string{"Simulated callers, real limiter. From another terminal:", "Another terminal:"} {
-		if line := draw.Words(draw.Muted.Text(lead), draw.Cool.Text(command)); line.Width() < f.width {
-			return draw.Indent([]draw.Line{line}, 1)
-		}
-	}
-	return draw.Indent(atMost(draw.Muted.Wrap("Another terminal: "+command, f.width-2), 3), 1)
-}
-
-func clock(t time.Time) string { return t.Local().Format(time.TimeOnly) }

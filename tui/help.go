@@ -53,7 +53,7 @@ func (h *help) drawOver(f frame, under []draw.Line) []draw.Line {
 	}
 	lines := h.lines(width - 2)[h.scrolled(f, 0):]
 	if len(lines) > f.height-2 {
-		box.FootAside = draw.Words(draw.Accent.Text("↓"), draw.Muted.Text("more"))
+		box.FootAside = hint("↓", "more")
 	}
 	return floating(f, under, box, lines, width)
 }

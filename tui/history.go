@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/engine/admin"
@@ -51,8 +50,8 @@ func (h *history) load(f frame) query {
 	}
 	return func(ctx context.Context, service admin.Service) (func(), error) {
 		read, err := readHistory(ctx, service, q, known)
-		changes := slices.DeleteFunc(slices.Clone(read), func(c admin.Change) bool {
-			return !contains(strings.Join([]string{string(c.Kind), c.By, c.Summary, c.Reason, strings.Join(c.Changed, " ")}, " "), search)
+		changes := without(read, func(c admin.Change) bool {
+			return !passesFilter(strings.Join([]string{string(c.Kind), c.By, c.Summary, c.Reason, strings.Join(c.Changed, " ")}, " "), search)
 		})
 		return func() {
 			h.read = read
@@ -105,20 +104,6 @@ func (h *history) bindings(f frame) []binding {
 	}))
 }
 
-const onlyByDeploy = "The policies file is read-only: take its changes back where it comes from."
-
-func whyNotUndoable(f frame, c admin.Change) string {
-	switch {
-	case c.Undone:
-		return "This change has been undone already."
-	case c.Kind == admin.ChangeTrial:
-		return "This trial is over."
-	case f.status.PoliciesReadOnly && slices.Contains([]admin.ChangeKind{admin.ChangeReload, admin.ChangeEdit, admin.ChangeConfirm}, c.Kind):
-		return onlyByDeploy
-	}
-	return "This change cannot be undone. Select another."
-}
-
 func (h *history) scrolledIn(c admin.Change) int {
 	if c.ID != h.scrolledID {
 		return 0
@@ -132,9 +117,9 @@ func (h *history) draw(f frame) []draw.Line {
 	c, ok := h.changes.selection()
 	switch {
 	case !ok && h.search != "":
-		return box.Around(emptyState(f.width-2, f.height-2, "No change matches.", "Esc clears the filter."), f.width, f.height)
+		return emptyBox(box, f.width, f.height, "No change matches.", howToClearFilter)
 	case !ok:
-		return box.Around(emptyState(f.width-2, f.height-2, "", "Edits, overrides and resets appear here, with who made them and why."), f.width, f.height)
+		return emptyBox(box, f.width, f.height, "", "Edits, overrides and resets appear here, with who made them and why.")
 	}
 	detail := changeDetail(c, f.width-4)
 	return append(box.Around(h.drawChanges(f, f.width-2, top-2), f.width, top),
@@ -153,7 +138,7 @@ func (h *history) drawChanges(f frame, width, height int) []draw.Line {
 		draw.Column{Title: "who", Width: whoWidth}, draw.Column{Title: "what", Width: 9, Needs: 90},
 		draw.Column{Title: "change", Width: 20, Grow: 2}, draw.Column{Title: "why", Width: 3, Grow: 1, Needs: 110}, draw.Column{Width: 8, Right: true},
 	)
-	return append([]draw.Line{table.Head()}, h.changes.rows(height-1, func(c admin.Change, selected bool) draw.Line {
+	return h.changes.headedRows(table, height, func(c admin.Change, selected bool) draw.Line {
 		summary := draw.Plain.Text(c.Summary)
 		mark := draw.Line(nil)
 		switch {
@@ -161,11 +146,11 @@ func (h *history) drawChanges(f frame, width, height int) []draw.Line {
 			summary = summary.In(draw.Muted)
 			mark = draw.Muted.Text("undone")
 		case selected && c.Undoable && !f.status.ReadOnly:
-			mark = draw.Words(draw.Accent.Text("u"), draw.Muted.Text("undoes"))
+			mark = hint("u", "undoes")
 		}
 		return table.Row(selected, draw.Muted.Textf("%d", c.ID), draw.Muted.Text(moment(c.Time, f.asOf)), draw.Plain.Text(c.By),
 			draw.Cool.Text(strings.ReplaceAll(string(c.Kind), "_", " ")), summary, draw.Muted.Text(c.Reason), mark)
-	})...)
+	})
 }
 
 func changeDetail(c admin.Change, width int) []draw.Line {
@@ -178,21 +163,5 @@ func changeDetail(c admin.Change, width int) []draw.Line {
 
 // byWhom says who made a change, when and why.
 func byWhom(c admin.Change) string {
-	text := "Made"
-	if c.By != "" {
-		text += " by " + c.By
-	}
-	text += " on " + c.Time.Local().Format("2 Jan 2006 at 15:04:05")
-	if c.Reason != "" {
-		text += ": " + c.Reason
-	}
-	return text
-}
-
-// moment writes a time, with its date unless that is today's.
-func moment(t, now time.Time) string {
-	if date := t.Local().Format(time.DateOnly); date != now.Local().Format(time.DateOnly) {
-		return date + " " + clock(t)
-	}
-	return clock(t)
+	return "Made" + prefixed(" by ", c.By) + " on " + c.Time.Local().Format("2 Jan 2006 at 15:04:05") + prefixed(": ", c.Reason)
 }

@@ -98,9 +98,9 @@ func (k *keyList) drawEmpty(f frame, l admin.LimitStatus, width, height int) []d
 	case !k.loaded || k.total > 0:
 		return emptyState(width, height, "", "Loading…")
 	case k.asked.search != "":
-		return emptyState(width, height, "No live key matches.", "Esc clears the filter.")
+		return emptyState(width, height, "No live key matches.", howToClearFilter)
 	case l.IsOff && l.OverrideCount > 0:
-		return emptyState(width, height, "Only its overrides are in force.", "7 Limits lists them.")
+		return emptyState(width, height, "Only its overrides are in force.", numbered(limitsTab)+" lists them.")
 	case l.IsOff && f.status.ReadOnly:
 		return emptyState(width, height, "This limit is off.", "An admin can give it numbers.")
 	case l.IsOff:

@@ -26,7 +26,7 @@ func newKeysScreen(view *kindView, limit string) *keysScreen {
 
 // limits returns the limits of this tab, and which of them is shown.
 func (s *keysScreen) limits(f frame) ([]admin.LimitStatus, int) {
-	limits := slices.DeleteFunc(slices.Clone(f.status.Limits), func(l admin.LimitStatus) bool { return viewOf(l.Kind).tab != s.view.tab })
+	limits := without(f.status.Limits, func(l admin.LimitStatus) bool { return viewOf(l.Kind).tab != s.view.tab })
 	return limits, max(slices.IndexFunc(limits, func(l admin.LimitStatus) bool { return l.Name == s.limit }), 0)
 }
 
@@ -98,7 +98,7 @@ func (s *keysScreen) draw(f frame) []draw.Line {
 	}
 	var others, ranked draw.Line
 	if len(limits) > 1 {
-		others = draw.Words(draw.Muted.Textf("%d of %d,", shown+1, len(limits)), draw.Accent.Text("tab"), draw.Muted.Text(limits[(shown+1)%len(limits)].Name))
+		others = draw.Words(draw.Muted.Textf("%d of %d,", shown+1, len(limits)), hint("tab", limits[(shown+1)%len(limits)].Name))
 	}
 	if keys.pinned() && keys.selected.Used > 0 {
 		ranked = draw.Muted.Text("the selected key ranks elsewhere")
@@ -130,7 +130,7 @@ func (s *keysScreen) drawSelected(f frame, l admin.LimitStatus, height int) []dr
 func (s *keysScreen) drawLeases(u engine.Usage, width, height int) []draw.Line {
 	box := draw.Box{Title: draw.Strong.Text("Leases"), FootAside: s.leases.position(height-3, "lease")}
 	if len(u.Leases) == 0 {
-		return box.Around(emptyState(width-2, height-2, "", "Select a key that holds slots to see its leases."), width, height)
+		return emptyBox(box, width, height, "", "Select a key that holds slots to see its leases.")
 	}
 	box.Title = draw.Words(box.Title, draw.Muted.Text("of "+keyName(u.Key)))
 	return box.Around(s.leases.draw(width-2, height-2, true), width, height)

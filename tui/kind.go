@@ -42,7 +42,9 @@ func usageGauge(u engine.Usage, width int) draw.Line {
 	return draw.Gauge(draw.Fraction(u.Used, u.Size), width, pressureTone(u))
 }
 
-func gaugeAxis(width int) draw.Line { return ends(width, "empty", "full") }
+func resetsIn(u engine.Usage) engine.Duration { return u.ResetsIn }
+
+func gaugeAxis(width int) draw.Line { return axisEnds(width, "empty", "full") }
 
 func costDoesNotFit(u engine.Usage, cost int64) string {
 	switch unit := show.Unit(u.Kind, u.Unit); {
@@ -75,8 +77,8 @@ func pressureTone(u engine.Usage) draw.Tone {
 	return draw.Good
 }
 
-// state is one word on a key that is not simply counting, and a figure to go with it.
-func state(u engine.Usage) (word, figure draw.Line) {
+// keyState is one word on a key that is not simply counting, and a figure to go with it.
+func keyState(u engine.Usage) (word, figure draw.Line) {
 	tone := pressureTone(u)
 	var strikes draw.Line
 	if u.Strikes > 0 {
@@ -105,7 +107,7 @@ func state(u engine.Usage) (word, figure draw.Line) {
 	return nil, strikes
 }
 
-// ends writes an axis by its two ends.
-func ends(width int, left, right string) draw.Line {
+// axisEnds writes an axis by its two ends.
+func axisEnds(width int, left, right string) draw.Line {
 	return draw.Spread(width, draw.Muted.Text(left), draw.Muted.Text(right))
 }

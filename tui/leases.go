@@ -38,19 +38,16 @@ func (l *leaseList) bindings(f frame, u engine.Usage, height int) []binding {
 
 // draw returns a heading and the leases, in at most height rows.
 func (l *leaseList) draw(width, height int, focused bool) []draw.Line {
-	idWidth := len("lease")
 	ids := linesOf(l.items, func(lease engine.Lease) draw.Line { return draw.Plain.Text(lease.ID) })
-	for _, id := range ids {
-		idWidth = max(idWidth, id.Width())
-	}
+	idWidth := widest(len("lease"), ids)
 	table := draw.NewTable(width,
 		draw.Column{Title: "lease", Width: max(min(idWidth, width*2/5), 1), Peers: ids},
 		draw.Column{Title: "age", Width: 6, Right: true},
 		draw.Column{Title: "expires in", Width: 10, Right: true, Needs: 50},
 		draw.Column{Title: "note", Width: 1, Grow: 1},
 	)
-	return append([]draw.Line{table.Head()}, l.rows(height-1, func(lease engine.Lease, selected bool) draw.Line {
+	return l.headedRows(table, height, func(lease engine.Lease, selected bool) draw.Line {
 		return table.Row(selected && focused, draw.Plain.Text(lease.ID), draw.Plain.Text(countdown(lease.Age)),
 			draw.Plain.Text(countdown(lease.ExpiresIn)), draw.Muted.Text(lease.Note))
-	})...)
+	})
 }

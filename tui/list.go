@@ -154,14 +154,19 @@ func (l *list[T]) rows(height int, row func(item T, selected bool) draw.Line) []
 	first := l.viewTop(height) - l.offset
 	selected := l.index()
 	var lines []draw.Line
-	for i := first; i < min(first+height, len(l.items)); i++ {
-		lines = append(lines, row(l.items[i], i == selected))
+	for i, item := range l.inView(height) {
+		lines = append(lines, row(item, first+i == selected))
 	}
 	if l.pinned() {
 		at := min(max(l.at-l.offset-first, 0), len(lines), height-1)
 		lines = slices.Insert(lines, at, row(*l.selected, true))
 	}
 	return lines[:min(len(lines), height)]
+}
+
+// headedRows is rows under a table's titles, which take one line of the height.
+func (l *list[T]) headedRows(table draw.Table, height int, row func(item T, selected bool) draw.Line) []draw.Line {
+	return append([]draw.Line{table.Head()}, l.rows(height-1, row)...)
 }
 
 // position says which rows are in view: "21-40 of 1,200 keys".

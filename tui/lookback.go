@@ -2,7 +2,6 @@ package tui
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"github.com/sluice/sluice/engine"
@@ -87,7 +86,7 @@ func (b *lookBack) freshness(f frame, until time.Time) time.Duration {
 	const flushed, longest = time.Minute, 5 * time.Second
 	switch {
 	case !until.IsZero() && b.now(f).Sub(until) > flushed:
-		return forGood
+		return forever
 	case f.status.Total == b.total && f.status.Node == "":
 		return longest
 	}
@@ -123,7 +122,7 @@ func (b *lookBack) loadEdits(f frame) {
 		since = weekAgo
 	}
 	q := editsQuery{admin.HistoryQuery{Since: since.Truncate(day), Edits: true, Count: engine.MaxPage}, f.status.Revision}
-	b.edits.want(f, q, forGood, func(service admin.Service, ctx context.Context, q editsQuery) ([]admin.Change, error) {
+	b.edits.want(f, q, forever, func(service admin.Service, ctx context.Context, q editsQuery) ([]admin.Change, error) {
 		return service.History(ctx, q.HistoryQuery)
 	}, func() {})
 }
@@ -142,68 +141,6 @@ func (b *lookBack) followCursor(f frame) {
 	if b.hasCursor() && now.Sub(b.cursor) > b.span {
 		b.until = b.atCursor(f).until.Add((b.span / 2).Truncate(b.step(f)))
 	}
-}
-
-// bindings are the keys that move through time. The limit is the selected one, if any.
-func (b *lookBack) bindings(f frame, limit string) []binding {
-	bindings := append(b.cursorBindings(f), keySpan.takes(func(press string) {
-		b.span = spans[cycle(slices.Index(spans, b.span), len(spans), press)]
-		b.until = time.Time{}
-		f.refresh()
-	}))
-	chart := func(limit string) func() {
-		return func() {
-			b.limit = limit
-			f.refresh()
-		}
-	}
-	switch {
-	case limit != "" && limit != b.limit:
-		bindings = append(bindings, keyOneLimit.does(chart(limit)))
-	case b.limit != "":
-		bindings = append(bindings, keyOneLimit.does(chart("")).called("all limits"))
-	}
-	switch {
-	case b.hasCursor():
-		bindings = append(bindings, keyBack.does(func() { b.moveTo(f, time.Time{}) }).called("now"))
-	case b.limit != "":
-		bindings = append(bindings, keyBack.does(chart("")).called("all limits"))
-	}
-	return bindings
-}
-
-func (b *lookBack) cursorBindings(f frame) []binding {
-	return []binding{
-		keyCursor.takes(func(press string) { b.move(f, direction(press), 1) }),
-		keyLeap.takes(func(press string) { b.move(f, direction(press), max(int(b.span/b.step(f))/6, 1)) }),
-		keyGoTo.does(func() { f.prompt(newTimeBar(b)) }),
-	}
-}
-
-// move takes the cursor some bars back or on. It stops at a mark, and past the newest bar is the present.
-func (b *lookBack) move(f frame, direction, bars int) {
-	now := b.now(f)
-	for range bars {
-		switch at := b.atCursor(f); {
-		case !b.hasCursor() && direction < 0:
-			b.cursor = now
-		case !b.hasCursor() || direction > 0 && at.until.After(now):
-			b.cursor = time.Time{}
-		default:
-			// From the middle of a bar, a shorter range shows all of it.
-			middle := at.since.Add(at.length()/2 + time.Duration(direction)*at.length())
-			b.cursor = slices.MinFunc([]time.Time{middle, now}, time.Time.Compare)
-		}
-		if !b.hasCursor() || len(b.marksIn(b.atCursor(f))) > 0 {
-			break
-		}
-	}
-	f.refresh()
-}
-
-func (b *lookBack) moveTo(f frame, t time.Time) {
-	b.cursor = t
-	f.refresh()
 }
 
 // bar returns the time that point i of the series stands for.

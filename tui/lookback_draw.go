@@ -2,7 +2,6 @@ package tui
 
 import (
 	"cmp"
-	"time"
 
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/engine/admin"
@@ -40,10 +39,6 @@ func (b *lookBack) draw(f frame, hints ...draw.Line) []draw.Line {
 	return append(b.drawCharts(f, charts), draw.Indent(lines[:caption], 1)...)
 }
 
-func keyHint(k *key, text string) draw.Line {
-	return draw.Words(draw.Accent.Text(k.label), draw.Muted.Text(text))
-}
-
 // drawSpans shows the range, and the moment that is on the screen.
 func (b *lookBack) drawSpans(f frame) draw.Line {
 	line := draw.Accent.Text("t ")
@@ -54,7 +49,7 @@ func (b *lookBack) drawSpans(f frame) draw.Line {
 		}
 		line = draw.Cat(line, tone.Text(" "+engine.Duration(span).String()+" "))
 	}
-	at := keyHint(keyCursor, "look back")
+	at := hint(keyCursor.label, "look back")
 	if b.hasCursor() {
 		at = draw.Notice.Text(" " + stretchText(b.atCursor(f), b.now(f)) + " ")
 	}
@@ -72,7 +67,7 @@ func legend() draw.Line {
 // drawNotes tells what the marks and gaps under the cursor stand for.
 func (b *lookBack) drawNotes(f frame) draw.Line {
 	if err := cmp.Or(b.series.err, b.edits.err); err != nil {
-		return draw.Bad.Text("The record cannot be read: " + err.Error())
+		return draw.Bad.Text(recordFailure(err))
 	}
 	var notes []draw.Line
 	if at := b.atCursor(f); b.hasCursor() {
@@ -84,7 +79,7 @@ func (b *lookBack) drawNotes(f frame) draw.Line {
 		}
 	}
 	if notes == nil {
-		return draw.Spread(f.width-2, legend(), draw.Join(draw.Space(2), keyHint(keyLeap, "leap"), keyHint(keyGoTo, "go to a time")))
+		return draw.Spread(f.width-2, legend(), draw.Join(draw.Space(2), hint(keyLeap.label, "leap"), hint(keyGoTo.label, "go to a time")))
 	}
 	line := draw.Join(draw.Space(2), notes...)
 	if len(notes) > 1 && line.Width() > f.width-2 {
@@ -95,42 +90,7 @@ func (b *lookBack) drawNotes(f frame) draw.Line {
 
 func missingText(p admin.Point) string {
 	if p.Recorded == 0 {
-		return "No record: " + causeText(p.Missing) + "."
+		return "No record: " + show.GapCauseInBrief(p.Missing) + "."
 	}
-	return "Only " + show.Wait(p.Recorded) + " is on record: " + causeText(p.Missing) + "."
-}
-
-func causeText(cause admin.GapCause) string {
-	return cmp.Or(map[admin.GapCause]string{
-		admin.GapStopped:   "nothing was recording",
-		admin.GapFailing:   "the store was failing",
-		admin.GapExpired:   "it is older than the record keeps",
-		admin.GapDropped:   "it gave way to newer calls",
-		admin.GapBehind:    "calls came too fast",
-		admin.GapUnwritten: "it could not be written",
-		admin.GapDamaged:   "the record is damaged",
-	}[cause], string(cause))
-}
-
-// stretchText writes "yesterday 14:00–14:45".
-func stretchText(s stretch, now time.Time) string {
-	layout := "15:04"
-	if s.length() < time.Minute {
-		layout = time.TimeOnly
-	}
-	until := s.until.Local().Format(layout)
-	if s.until.After(now) {
-		until = "now"
-	}
-	return dayText(s.since, now) + " " + s.since.Local().Format(layout) + "–" + until
-}
-
-func dayText(t, now time.Time) string {
-	switch t.Local().Format(time.DateOnly) {
-	case now.Local().Format(time.DateOnly):
-		return "today"
-	case now.Local().AddDate(0, 0, -1).Format(time.DateOnly):
-		return "yesterday"
-	}
-	return t.Local().Format("Mon 2 Jan")
+	return "Only " + show.Wait(p.Recorded) + " is on record: " + show.GapCauseInBrief(p.Missing) + "."
 }

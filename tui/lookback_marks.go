@@ -48,13 +48,7 @@ func (b *lookBack) marksIn(s stretch) (marks []mark) {
 
 func markOf(c admin.Change) mark {
 	when := clock(c.Time) + " "
-	text := c.Summary
-	if c.By != "" {
-		text += ", by " + c.By
-	}
-	if c.Reason != "" {
-		text += ": " + c.Reason
-	}
+	text := c.Summary + prefixed(", by ", c.By) + prefixed(": ", c.Reason)
 	switch c.Kind {
 	case admin.ChangeTrialEnd:
 		return mark{trialMark, when + "trial over, " + c.Summary}

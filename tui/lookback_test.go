@@ -161,7 +161,7 @@ func TestAPastDenialIsExplainedAfterItsLimitHasGone(t *testing.T) {
 
 func TestAPastBanOrWarningCitesNoRuleThatHasGone(t *testing.T) {
 	u := engine.Usage{Strikes: 2, Warned: true}
-	got := fmt.Sprint(standing(frame{}, engine.Limit{}, u, 80))
+	got := fmt.Sprint(keyNotes(frame{}, engine.Limit{}, u, 80))
 	if want := "[It has 2 strikes. It has reached the warning mark.]"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}

@@ -3,7 +3,6 @@ package tui
 import (
 	"context"
 	"slices"
-	"time"
 
 	tea "charm.land/bubbletea/v2"
 	"github.com/charmbracelet/colorprofile"
@@ -37,12 +36,6 @@ type model struct {
 	// commands gathers what the current Update has asked for.
 	commands []tea.Cmd
 	picture  string
-}
-
-// A toast is a message that goes away by itself.
-type toast struct {
-	tone draw.Tone
-	text string
 }
 
 // finished is the message of a job or timer: what is left to do in Update.
@@ -179,8 +172,7 @@ func (m *model) bindings(f frame) []binding {
 		bindings = append(bindings, keyAsk.does(func() { askForm(f, engine.Request{}) }), keyUndo.does(func() { undo(f) }))
 	}
 	if trials := f.status.Trials; len(trials) > 0 {
-		confirm := keyConfirm.does(func() { confirmTrial(f, trials[0]) })
-		bindings = append(bindings, confirm.unless(trials[0].Paused, "The trial is paused until the file has a limit that it fits."))
+		bindings = append(bindings, confirmBinding(f, trials[0]))
 	}
 	if n := len(m.drilled); n > 0 {
 		bindings = append(bindings, keyBack.does(func() { m.show(m.tab, m.drilled[:n-1]) }))
@@ -196,50 +188,4 @@ func (m *model) show(tab int, drilled []screen) {
 	}
 	m.poll.abandon()
 	m.refresh()
-}
-
-func (m *model) open(s screen) { m.show(m.tab, append(m.drilled, s)) }
-
-func (m *model) prompt(d dialog) { m.dialog = d }
-
-func (m *model) dismiss(d dialog) bool {
-	if m.dialog != d {
-		return false
-	}
-	m.dialog = nil
-	return true
-}
-
-func (m *model) start(j job) context.CancelFunc {
-	ctx, cancel := context.WithCancel(m.ctx)
-	m.commands = append(m.commands, func() tea.Msg {
-		finish := j(ctx, m.service)
-		return finished(func() {
-			defer cancel()
-			if ctx.Err() == nil {
-				finish()
-			}
-		})
-	})
-	return cancel
-}
-
-func (m *model) say(tone draw.Tone, text string) {
-	t := &toast{tone, text}
-	m.toast = t
-	if tone == draw.Bad {
-		return // a failure stays until the next key
-	}
-	m.commands = append(m.commands, tea.Tick(4*time.Second, func(time.Time) tea.Msg {
-		return finished(func() {
-			if m.toast == t {
-				m.toast = nil
-			}
-		})
-	}))
-}
-
-func (m *model) copy(text string) {
-	m.commands = append(m.commands, tea.SetClipboard(text))
-	m.say(draw.Plain, "Copied "+draw.Plain.Text(text).Clip(m.width-12).String())
 }

@@ -18,11 +18,11 @@ type overview struct {
 	// hasMatch marks the limits in which the search named found has found a key.
 	found    string
 	hasMatch map[string]bool
-	// spells has the limits that are in use, or were a moment ago.
-	spells map[string]spell
+	// active has the limits that are in use, or were a moment ago.
+	active map[string]activePeriod
 }
 
-func newOverview() *overview { return &overview{lists: keyLists{}, spells: map[string]spell{}} }
+func newOverview() *overview { return &overview{lists: keyLists{}, active: map[string]activePeriod{}} }
 
 func (o *overview) load(f frame) query {
 	g := o.grid(f)
@@ -36,13 +36,13 @@ func (o *overview) load(f frame) query {
 		queries = append(queries, o.lists.of(p.LimitStatus).load(p.Name, listing{search: g.keySearch}, p.height-2, p.focused))
 	}
 	if g.keySearch != o.found {
-		queries = append(queries, o.find(f, g))
+		queries = append(queries, o.searchAll(f, g))
 	}
 	return all(queries...)
 }
 
-// find puts a new search to every limit, in view or not, and takes the focus to one that has a match.
-func (o *overview) find(f frame, g grid) query {
+// searchAll puts a new search to every limit, in view or not, and takes the focus to one that has a match.
+func (o *overview) searchAll(f frame, g grid) query {
 	return func(ctx context.Context, service admin.Service) (func(), error) {
 		hasMatch := map[string]bool{}
 		for _, l := range g.limits {
@@ -94,7 +94,7 @@ func (o *overview) draw(f frame) []draw.Line {
 	var hints []draw.Line
 	if f.past.hasCursor() {
 		live := draw.Muted.Text("the keys below are live")
-		hints = []draw.Line{draw.Facts(draw.Words(draw.Accent.Text(numbered(denialsTab)), draw.Muted.Text("shows who was refused then")), live), live}
+		hints = []draw.Line{draw.Facts(hint(numbered(denialsTab), "shows who was refused then"), live), live}
 	}
 	lines := f.past.draw(f, hints...)
 	for _, row := range g.rows {
@@ -113,4 +113,18 @@ func (o *overview) draw(f frame) []draw.Line {
 		lines = append(lines, draw.Cat(draw.Space(1), note))
 	}
 	return append(lines, demoHint(f)...)
+}
+
+// demoHint tells how to reach the demo, whose files are in a place of its own.
+func demoHint(f frame) []draw.Line {
+	if !f.Demo {
+		return nil
+	}
+	command := newCommand(f).String()
+	for _, lead := range []string{"Simulated callers, real limiter. From another terminal:", "Another terminal:"} {
+		if line := draw.Words(draw.Muted.Text(lead), draw.Cool.Text(command)); line.Width() < f.width {
+			return draw.Indent([]draw.Line{line}, 1)
+		}
+	}
+	return draw.Indent(atMost(draw.Muted.Wrap("Another terminal: "+command, f.width-2), 3), 1)
 }

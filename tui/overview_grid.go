@@ -29,35 +29,35 @@ type panel struct {
 	focused       bool
 }
 
-// A spell is a stretch of time in which a limit is in use. Its panel is sized for
-// the whole spell, so that the layout holds still while keys come and go.
-type spell struct {
+// An activePeriod is a time in which a limit is in use. Its panel is sized for
+// the whole period, so that the layout holds still while keys come and go.
+type activePeriod struct {
 	mostKeys int64
 	// latest is the uptime at which the limit was last in use.
 	latest engine.Duration
 }
 
-func (o *overview) followSpells(s admin.Status) {
+func (o *overview) noteActivity(s admin.Status) {
 	for _, l := range s.Limits {
-		known := o.spells[l.Name]
+		known := o.active[l.Name]
 		switch {
 		case l.Keys > 0 || l.Banned > 0 || l.Full || l.Recent != admin.Tally{}:
-			o.spells[l.Name] = spell{max(known.mostKeys, l.Keys), s.Uptime}
+			o.active[l.Name] = activePeriod{max(known.mostKeys, l.Keys), s.Uptime}
 		case s.Uptime < known.latest || s.Uptime > known.latest+engine.Minute:
-			delete(o.spells, l.Name)
+			delete(o.active, l.Name)
 		}
 	}
 }
 
 func (o *overview) isIdle(l admin.LimitStatus) bool {
-	_, inUse := o.spells[l.Name]
+	_, inUse := o.active[l.Name]
 	return !inUse
 }
 
 func (o *overview) grid(f frame) grid {
-	o.followSpells(f.status)
+	o.noteActivity(f.status)
 	var g grid
-	named := slices.DeleteFunc(slices.Clone(f.status.Limits), func(l admin.LimitStatus) bool { return !contains(l.Name, o.search) })
+	named := without(f.status.Limits, func(l admin.LimitStatus) bool { return !passesFilter(l.Name, o.search) })
 	if len(named) == 0 {
 		named = slices.Clone(f.status.Limits)
 		g.keySearch = o.search
@@ -70,7 +70,7 @@ func (o *overview) grid(f frame) grid {
 		open, idle = o.setIdleApart(named)
 	}
 	hasFocus := func(l admin.LimitStatus) bool { return l.Name == o.focus }
-	folded := slices.DeleteFunc(slices.Clone(idle), hasFocus)
+	folded := without(idle, hasFocus)
 	count := len(named) - len(folded)
 	room := f.height - f.past.height(f) - len(demoHint(f))
 	if count > max(f.width/narrowestPanel, 1)*(room/lowestPanel) || o.search != "" || len(folded) > 0 {
@@ -124,7 +124,7 @@ func (o *overview) panels(rows [][]admin.LimitStatus, focus string, width, heigh
 	needs := make([]int, len(rows))
 	for r, limits := range rows {
 		for _, l := range limits {
-			needs[r] = max(needs[r], int(min(o.spells[l.Name].mostKeys, int64(height)))+2, lowestPanel)
+			needs[r] = max(needs[r], int(min(o.active[l.Name].mostKeys, int64(height)))+2, lowestPanel)
 		}
 	}
 	panels := make([][]panel, len(rows))

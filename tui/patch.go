@@ -15,14 +15,9 @@ func offerPatch(f frame, edit admin.Edit, back dialog, ifEmpty func()) {
 	edit.PreviewCalls = 1
 	waiting := &question{title: title, text: "Working out the diff…", back: back}
 	waiting.yes = func() { offerPatch(f, edit, back, ifEmpty) }
-	f.prompt(waiting)
-	f.start(func(ctx context.Context, service admin.Service) func() {
+	waiting.during(f, func(ctx context.Context, service admin.Service) func() {
 		p, err := service.Preview(ctx, edit)
 		return func() {
-			if !f.dismiss(waiting) {
-				return
-			}
-			f.prompt(back)
 			switch {
 			case err != nil:
 				f.say(draw.Bad, err.Error())

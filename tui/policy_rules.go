@@ -81,13 +81,3 @@ func (p policyRules) leastCost(unit string) int64 {
 	}
 	return least
 }
-
-// appendNew leaves out the names that are empty, or there already.
-func appendNew(list []string, names ...string) []string {
-	for _, name := range names {
-		if name != "" && !slices.Contains(list, name) {
-			list = append(list, name)
-		}
-	}
-	return list
-}

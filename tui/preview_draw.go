@@ -82,15 +82,13 @@ func previewEffect(r admin.Preview) []draw.Line {
 }
 
 func previewKeys(keys []admin.PreviewKey, width int) []draw.Line {
-	keyWidth := 3
 	countWidth := len("calls")
 	for _, k := range keys {
-		keyWidth = max(keyWidth, keyValues(k.Key).Width())
 		countWidth = max(countWidth, len(show.Count(k.Calls)))
 	}
 	names := linesOf(keys, func(k admin.PreviewKey) draw.Line { return keyValues(k.Key) })
 	table := draw.NewTable(width+1,
-		draw.Column{Title: "key", Width: min(keyWidth, max(width-3*countWidth-7, 1)), Peers: names},
+		draw.Column{Title: "key", Width: min(widest(3, names), max(width-3*countWidth-7, 1)), Peers: names},
 		draw.Column{Title: "share denied", Width: 1, Grow: 1, Needs: 56},
 		draw.Column{Title: "calls", Width: countWidth, Right: true},
 		draw.Column{Title: "denied", Width: countWidth + 1, Right: true},

@@ -20,7 +20,7 @@ func drawQueueBox(f frame, l admin.LimitStatus, u engine.Usage, width, height in
 		box.Foot = draw.First(width-6, draw.Muted.Text(show.Waits(waits)), brief)
 	}
 	if u.Waiting == 0 {
-		return box.Around(emptyState(width-2, height-2, "", "Nobody waits for this key."), width, height)
+		return emptyBox(box, width, height, "", "Nobody waits for this key.")
 	}
 	box.Title = draw.Words(box.Title, draw.Muted.Text("of "+keyName(u.Key)))
 	box.Aside = draw.Warn.Text(show.Count(u.Waiting) + " waiting")

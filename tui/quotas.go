@@ -17,7 +17,7 @@ var quotasView = &kindView{
 	picture:    usageGauge,
 	axis:       gaugeAxis,
 
-	time:      func(u engine.Usage) engine.Duration { return u.ResetsIn },
+	time:      resetsIn,
 	timeTitle: "resets",
 	date:      resetDate,
 
@@ -33,8 +33,8 @@ func resetDate(u engine.Usage, now time.Time) string {
 	return now.Add(time.Duration(u.ResetsIn)).Round(time.Minute).Local().Format("2 Jan 15:04")
 }
 
-// pace says when the key will have used up its quota, if that is before the reset.
-func pace(u engine.Usage, d detail) draw.Line {
+// runsOutText says when the key will have used up its quota, if that is before the reset.
+func runsOutText(u engine.Usage, d detail) draw.Line {
 	switch {
 	case u.RunsOutIn == 0 || d < withDates:
 		return nil
@@ -44,7 +44,7 @@ func pace(u engine.Usage, d detail) draw.Line {
 	return draw.Warn.Text("runs out in " + countdown(u.RunsOutIn))
 }
 
-// quotaOutlook says the same as a row's date and pace in a sentence. It is empty for other kinds.
+// quotaOutlook says the same as a row's times in a sentence. It is empty for other kinds.
 func quotaOutlook(u engine.Usage, now time.Time) draw.Line {
 	if u.Kind != engine.Quota || u.ResetsIn == 0 {
 		return nil

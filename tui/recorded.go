@@ -2,7 +2,6 @@ package tui
 
 import (
 	"context"
-	"slices"
 
 	"github.com/sluice/sluice/engine/admin"
 )
@@ -42,11 +41,4 @@ func readRecord(ctx context.Context, service admin.Service, q admin.LogQuery) (r
 	return found, nil
 }
 
-// lossIn says why some denials of a stretch are not on record, if that is so.
-func lossIn(gaps []admin.Gap) string {
-	i := slices.IndexFunc(gaps, func(g admin.Gap) bool { return g.Lacks != admin.LacksCalls })
-	if i < 0 {
-		return ""
-	}
-	return causeText(gaps[i].Cause)
-}
+func recordFailure(err error) string { return "The record cannot be read: " + err.Error() }

@@ -15,7 +15,7 @@ var ringsView = &kindView{
 	showsCount: true,
 	picture:    ringPicture,
 	axis: func(width int) draw.Line {
-		return draw.First(width, ends(max(width, 24), "← leaving the ring", "now"), ends(width, "← out", "now"))
+		return draw.First(width, axisEnds(max(width, 24), "← leaving the ring", "now"), axisEnds(width, "← out", "now"))
 	},
 
 	time:      nextOpening,
@@ -37,7 +37,7 @@ func ringPicture(u engine.Usage, width int) draw.Line {
 		return nil
 	}
 	if len(u.Entries) == 0 && u.Used > 0 { // the record of a denial has only their sum
-		return draw.Gauge(draw.Fraction(u.Used, u.Size), width, pressureTone(u))
+		return usageGauge(u, width)
 	}
 	columns := make([]int, len(u.Entries))
 	for i, e := range u.Entries {

@@ -115,8 +115,8 @@ func (p policyRules) candidates(l engine.Limit, s subject, recent []admin.Event)
 // sample makes a subject whole, from its recent calls if there are any. If no
 // call makes the subject's limit apply, the explanation of this one says why.
 func (p policyRules) sample(s subject, recent []admin.Event) sampleCall {
-	if i := slices.IndexFunc(p.limits, func(l engine.Limit) bool { return l.Name == s.limit }); s.isKey && i >= 0 {
-		for _, candidate := range p.candidates(p.limits[i], s, recent) {
+	if l, found := find(p.limits, func(l engine.Limit) bool { return l.Name == s.limit }); s.isKey && found {
+		for _, candidate := range p.candidates(l, s, recent) {
 			call, steps := p.complete(candidate)
 			if slices.ContainsFunc(steps, func(step engine.Step) bool { return step.Limit == s.limit }) {
 				return call

@@ -2,12 +2,10 @@ package tui
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	tea "charm.land/bubbletea/v2"
 
-	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/engine/admin"
 	"github.com/sluice/sluice/tui/internal/draw"
 )
@@ -35,22 +33,6 @@ type query func(ctx context.Context, service admin.Service) (keep func(), err er
 // A job is like a query, but runs once and handles its own errors.
 type job func(ctx context.Context, service admin.Service) (finish func())
 
-// host is what screens and dialogs can ask of the root. Each call takes effect
-// at once, so keys that are typed ahead go where the user means them to.
-type host interface {
-	// open drills down to a screen, and Esc comes back.
-	open(s screen)
-	prompt(d dialog)
-	// dismiss closes d if it is still open, and reports whether it was.
-	dismiss(d dialog) bool
-	// refresh loads the screen again, even while paused.
-	refresh()
-	// start runs a job. Once it is cancelled, it does not finish.
-	start(j job) context.CancelFunc
-	say(tone draw.Tone, text string)
-	copy(text string)
-}
-
 // A frame is what a screen or dialog is given to work with.
 type frame struct {
 	host
@@ -67,11 +49,7 @@ type frame struct {
 }
 
 func (f frame) limit(name string) (admin.LimitStatus, bool) {
-	i := slices.IndexFunc(f.status.Limits, func(l admin.LimitStatus) bool { return l.Name == name })
-	if i < 0 {
-		return admin.LimitStatus{}, false
-	}
-	return f.status.Limits[i], true
+	return find(f.status.Limits, func(l admin.LimitStatus) bool { return l.Name == name })
 }
 
 // ofThisNode labels a figure of traffic that leaves out that of other nodes.
@@ -80,11 +58,6 @@ func (f frame) ofThisNode(label string) string {
 		return label + " on this node"
 	}
 	return label
-}
-
-// timeAfter writes the time at which a wait is over, rounded up to the second.
-func (f frame) timeAfter(wait engine.Duration) string {
-	return moment(f.asOf.Add(time.Duration(wait)+time.Second-1), f.asOf)
 }
 
 // all makes one query of several.
@@ -104,9 +77,4 @@ func all(queries ...query) query {
 			}
 		}, nil
 	}
-}
-
-// emptyState says why there is nothing to see, and what to do about it.
-func emptyState(width, height int, why, next string) []draw.Line {
-	return draw.Centre(slices.Concat(draw.Plain.Wrap(why, width-2), draw.Muted.Wrap(next, width-2)), width, height)
 }

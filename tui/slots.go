@@ -1,6 +1,8 @@
 package tui
 
 import (
+	"cmp"
+
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/internal/show"
 	"github.com/sluice/sluice/tui/internal/draw"
@@ -45,7 +47,7 @@ func slotsPicture(u engine.Usage, width int) draw.Line {
 			slot = pressureTone(u).Text("■")
 		}
 		if each >= labelled && i < len(u.Leases) {
-			name := draw.Plain.Text(leaseName(u.Leases[i]))
+			name := draw.Plain.Text(cmp.Or(u.Leases[i].Note, u.Leases[i].ID))
 			if each >= widest {
 				name = draw.Words(name.Clip(each-10), draw.Muted.Text(countdown(u.Leases[i].Age)))
 			}
@@ -54,11 +56,4 @@ func slotsPicture(u engine.Usage, width int) draw.Line {
 		line = append(line, slot.Fit(each)...)
 	}
 	return line.Cut(0, width)
-}
-
-func leaseName(lease engine.Lease) string {
-	if lease.Note != "" {
-		return lease.Note
-	}
-	return lease.ID
 }

@@ -29,7 +29,7 @@ const (
 	usedCell
 	sizeCell
 	stateCell
-	paceCell
+	runsOutCell
 	timeCell
 	ruleCell
 	cellCount
@@ -62,18 +62,18 @@ func usageCells(u engine.Usage, d detail, now time.Time) (cells [cellCount]draw.
 	cells[keyCell] = keyText(u, math.MaxInt, nil)
 	cells[tierCell] = draw.Cool.Text(u.Tier)
 	if d < withSize {
-		cells[tierCell] = cells[tierCell].Cut(0, min(cells[tierCell].Width(), 3))
+		cells[tierCell] = cells[tierCell].Cut(0, 3)
 	}
 	if viewOf(u.Kind).showsCount {
 		cells[usedCell] = draw.Plain.Text(show.Count(u.Used))
 		cells[sizeCell] = sizeText(u, d)
 	}
-	word, figure := state(u)
+	word, figure := keyState(u)
 	cells[stateCell] = word
 	if d >= withStateFigure {
 		cells[stateCell] = draw.Words(word, figure)
 	}
-	cells[paceCell] = pace(u, d)
+	cells[runsOutCell] = runsOutText(u, d)
 	cells[timeCell] = timeText(u, d, now)
 	if d == withEverything && u.Overridden && !u.Blocked && !u.Exempt {
 		cells[ruleCell] = draw.Special.Text("*" + show.Rule(u.Kind, u.Numbers))
@@ -123,7 +123,7 @@ func (t *usageTable) columns(l engine.Limit, d detail, width int, headed bool) [
 		{Width: 1, Grow: 1},
 		{Title: cmp.Or(show.Unit(l.Kind, l.Unit()), "used"), Width: w[usedCell] + w[sizeCell], Right: true},
 		{Width: w[stateCell]},
-		{Title: "at this pace", Width: w[paceCell]},
+		{Title: "at this pace", Width: w[runsOutCell]},
 		{Title: viewOf(l.Kind).timeTitle, Width: w[timeCell], Right: true},
 		{Width: w[ruleCell]},
 	}
@@ -160,15 +160,12 @@ func (t *usageTable) choose(l engine.Limit, width int, headed bool) (detail, []d
 func (t *usageTable) layout(l engine.Limit, width int, headed bool, now time.Time) (draw.Line, func(engine.Usage, bool) draw.Line) {
 	view := viewOf(l.Kind)
 	d, columns := t.choose(l, width, headed)
-	var titles []draw.Line
-	for _, c := range columns {
-		titles = append(titles, draw.Muted.Text(c.Title))
-	}
+	titles := linesOf(columns, func(c draw.Column) draw.Line { return draw.Muted.Text(c.Title) })
 	table := draw.NewTable(width, columns...)
 	titles[pictureColumn] = view.axis(table.Width(pictureColumn))
 	return table.Row(false, titles...), func(u engine.Usage, selected bool) draw.Line {
 		cells := usageCells(u, d, now)
 		return table.Row(selected, keyText(u, table.Width(keyCell), t.keys), cells[tierCell], view.picture(u, table.Width(pictureColumn)),
-			draw.Cat(cells[usedCell], cells[sizeCell].Fit(t.widths[d][sizeCell])), cells[stateCell], cells[paceCell], cells[timeCell], cells[ruleCell])
+			draw.Cat(cells[usedCell], cells[sizeCell].Fit(t.widths[d][sizeCell])), cells[stateCell], cells[runsOutCell], cells[timeCell], cells[ruleCell])
 	}
 }

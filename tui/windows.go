@@ -13,7 +13,7 @@ var windowsView = &kindView{
 	picture:    usageGauge,
 	axis:       gaugeAxis,
 
-	time:      func(u engine.Usage) engine.Duration { return u.ResetsIn },
+	time:      resetsIn,
 	timeTitle: "resets",
 
 	whyFull: costDoesNotFit,

@@ -45,6 +45,9 @@ func Wait(d engine.Duration) string {
 	return max(d, engine.Duration(d.In(unit))*unit).String()
 }
 
+// Seconds is [Wait] without milliseconds, for a time that is still running.
+func Seconds(d engine.Duration) string { return Wait(max(d, engine.Second)) }
+
 // List writes "a, b and c".
 func List(words []string) string { return english.WordSeries(words, "and") }
 

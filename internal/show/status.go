@@ -1,6 +1,8 @@
 package show
 
 import (
+	"fmt"
+
 	"github.com/dustin/go-humanize"
 
 	"github.com/sluice/sluice/engine/admin"
@@ -29,4 +31,40 @@ func FullLimits(limits []admin.LimitStatus) string {
 		return ""
 	}
 	return "no room for new keys or ids in " + List(names) + ": reset the keys, shorten the window, or raise --max-memory or --max-keys"
+}
+
+// ListenerRemedy is what to do about a port that turns clients away.
+const ListenerRemedy = "see the log, and raise --listener-memory (one client gets half) or ulimit -n"
+
+// Listener writes "12 of 450 connections, 1.0 MiB of 256 MiB", and how many were dropped if any were.
+func Listener(l admin.Listener) string {
+	text := Count(l.Connections) + " of " + Plural(l.MostConnections, "connection") + ", " + Memory(l.Memory)
+	if l.Dropped > 0 {
+		text += ", " + Count(l.Dropped) + " dropped"
+	}
+	return text
+}
+
+// Alerts writes "12 sent, 3 waiting", and how many events were dropped if any were.
+func Alerts(h admin.AlertHealth) string {
+	text := Count(h.Sent) + " sent, " + Count(h.Waiting) + " waiting"
+	if h.Dropped > 0 {
+		text += ", " + Plural(h.Dropped, "event") + " dropped"
+	}
+	return text
+}
+
+// AlertFailure says for how long alerts have not been delivered, and why.
+func AlertFailure(h admin.AlertHealth) string {
+	return "for " + Seconds(h.FailingFor) + ", " + h.Error
+}
+
+// UnknownDomain writes a domain for which Envoy has called, and what would limit it.
+func UnknownDomain(u admin.UnknownDomain) string {
+	return fmt.Sprintf("%.60q, %s let through: add a limit %s.NAME", u.Domain, Plural(u.Calls, "call"), Text(u.Policy))
+}
+
+// EnvoyFailures writes how many of Envoy's calls have failed, and why the last did.
+func EnvoyFailures(t *admin.EnvoyTrouble) string {
+	return fmt.Sprintf("%s, the last %s ago: %s", Plural(t.Failures, "call"), Wait(t.LastFailureAgo), Text(t.LastFailure))
 }

@@ -3,13 +3,12 @@ package show
 import (
 	"fmt"
 
-	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/engine/admin"
 )
 
 // Takeover says which process took over from which, or failed to, and what that meant for callers.
 func Takeover(t admin.Takeover) string {
-	ago := Wait(max(t.Ago, engine.Second)) + " ago"
+	ago := Seconds(t.Ago) + " ago"
 	if t.Error != "" {
 		text := fmt.Sprintf("%s could not take over %s, so %s goes on", process(t.To), ago, process(t.From))
 		if t.Pause > 0 {

@@ -52,7 +52,6 @@ func (c *Callers) stepOfDay(ctx context.Context, at time.Time, ago time.Duration
 		return errors.Join(c.finishWork(ctx)...)
 	}
 	errs := c.finishWork(ctx)
-	c.calling = c.calling[:0]
 	c.dayCalls(at, ago)
 	c.now += dayStep
 	return errors.Join(append(errs, c.send(ctx))...)

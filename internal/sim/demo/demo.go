@@ -26,15 +26,15 @@ const Step = 50 * time.Millisecond
 // Callers are the simulated callers.
 type Callers struct {
 	limiter engine.Limiter
-	dice
+	chances
 	// prompts counts the calls to the llm policy, for their ids.
 	prompts int
 	// now is the time since the start.
 	now time.Duration
 	// calling are this step's calls, and running those that have been admitted and go on.
-	calling []call
-	running []work
-	farm    farm
+	calling   []call
+	running   []work
+	buildHost buildHost
 }
 
 type call struct {
@@ -53,7 +53,7 @@ type work struct {
 
 // New returns callers who do the same thing each time.
 func New(limiter engine.Limiter) *Callers {
-	return &Callers{limiter: limiter, dice: newDice(2041), farm: farm{dice: newDice(4800)}}
+	return &Callers{limiter: limiter, chances: newChances(2041), buildHost: buildHost{chances: newChances(4800)}}
 }
 
 // Run calls in real time until ctx ends. Like real callers these carry on after
@@ -74,7 +74,6 @@ func (c *Callers) Run(ctx context.Context) {
 // Step makes the calls of the next [Step] of time, and returns their errors.
 func (c *Callers) Step(ctx context.Context) error {
 	errs := append(c.finishWork(ctx), c.builders(ctx)...)
-	c.calling = nil
 	c.agents()
 	c.payers()
 	c.gitClients()
@@ -103,6 +102,7 @@ func (c *Callers) send(ctx context.Context) error {
 			c.running = append(c.running, work{result.Decision.ID, c.now + call.lasts, call.realCosts})
 		}
 	}
+	c.calling = c.calling[:0]
 	return errors.Join(append(errs, err)...)
 }
 
@@ -124,20 +124,20 @@ func (c *Callers) finishWork(ctx context.Context) (errs []error) {
 	return errs
 }
 
-// dice are a stream of chances that is the same each time.
-type dice struct{ random *rand.Rand }
+// chances are random choices that are the same in each run.
+type chances struct{ random *rand.Rand }
 
-func newDice(seed uint64) dice { return dice{rand.New(rand.NewPCG(7, seed))} }
+func newChances(seed uint64) chances { return chances{rand.New(rand.NewPCG(7, seed))} }
 
 // calls returns how many calls fall in this step, at a mean rate a second.
-func (d dice) calls(rate float64) int { return int(rate*Step.Seconds() + d.random.Float64()) }
+func (ch chances) calls(rate float64) int { return int(rate*Step.Seconds() + ch.random.Float64()) }
 
 func (c *Callers) call(request engine.Request, lasts time.Duration) {
 	c.calling = append(c.calling, call{Request: request, lasts: lasts})
 }
 
-func (d dice) between(least, most time.Duration) time.Duration {
-	return least + time.Duration(d.random.Int64N(int64(most-least)))
+func (ch chances) between(least, most time.Duration) time.Duration {
+	return least + time.Duration(ch.random.Int64N(int64(most-least)))
 }
 
-func (d dice) pick(names []string) string { return names[d.random.IntN(len(names))] }
+func (ch chances) pick(names []string) string { return names[ch.random.IntN(len(names))] }

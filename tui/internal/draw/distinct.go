@@ -15,12 +15,12 @@ func (l Line) ClipAmong(width int, peers []Line) Line {
 		return l.Clip(width)
 	}
 	e := newExcerpt(l, width)
-	forks := e.forks(peers)
-	for _, fork := range forks {
-		e.keep(fork)
+	differences := e.differences(peers)
+	for _, i := range differences {
+		e.keep(i)
 	}
-	for _, fork := range forks {
-		e.keepWordBefore(fork)
+	for _, i := range differences {
+		e.keepWordBefore(i)
 	}
 	// What all have in common gets the same small part in each row.
 	for range (width - 1) / 4 {
@@ -28,7 +28,7 @@ func (l Line) ClipAmong(width int, peers []Line) Line {
 	}
 	for grew := true; grew; {
 		grew = false
-		for _, from := range forks {
+		for _, from := range differences {
 			grew = e.grow(from) || grew
 		}
 	}
@@ -63,8 +63,8 @@ func newExcerpt(l Line, width int) *excerpt {
 	return e
 }
 
-// forks returns the characters at which a peer first differs, the last one first.
-func (e *excerpt) forks(peers []Line) (forks []int) {
+// differences returns the characters at which a peer first differs, the last one first.
+func (e *excerpt) differences(peers []Line) (differences []int) {
 	text := e.whole.String()
 	for _, peer := range peers {
 		other := peer.String()
@@ -76,14 +76,14 @@ func (e *excerpt) forks(peers []Line) (forks []int) {
 			shared++
 		}
 		after, _ := slices.BinarySearchFunc(e.characters, shared+1, func(c character, offset int) int { return c.offset - offset })
-		forks = append(forks, after-1)
+		differences = append(differences, after-1)
 	}
-	if forks == nil {
+	if differences == nil {
 		return []int{len(e.characters) - 1}
 	}
-	slices.Sort(forks)
-	slices.Reverse(forks)
-	return slices.Compact(forks)
+	slices.Sort(differences)
+	slices.Reverse(differences)
+	return slices.Compact(differences)
 }
 
 func (e *excerpt) isLeftOut(i int) bool {

@@ -133,7 +133,7 @@ func cutText(text string, from, to int) string {
 			out.WriteString(strings.Repeat(" ", max(min(at+width, to)-max(at, from), 0)))
 		}
 		text = text[len(cluster):]
-		at = at + width
+		at += width
 	}
 	return out.String()
 }

@@ -13,9 +13,9 @@ const mostBuildsWaiting = 12
 
 var jobs = []string{"tests", "lint", "release", "e2e", "docs", "coverage"}
 
-// farm has the builds that are yet to be answered.
-type farm struct {
-	dice
+// buildHost has the builds that are yet to be answered.
+type buildHost struct {
+	chances
 	builds  []build
 	started int
 }
@@ -28,13 +28,13 @@ type build struct {
 
 // builders starts builds, and sets those to work that have got their slots.
 func (c *Callers) builders(ctx context.Context) (errs []error) {
-	for range c.opening(9) + c.farm.calls(0.3*c.wave(3*time.Minute, 0.6)) {
-		if len(c.farm.builds) < mostBuildsWaiting {
+	for range c.opening(9) + c.buildHost.calls(0.3*c.wave(3*time.Minute, 0.6)) {
+		if len(c.buildHost.builds) < mostBuildsWaiting {
 			c.startBuild(ctx)
 		}
 	}
-	waiting := c.farm.builds[:0]
-	for _, b := range c.farm.builds {
+	waiting := c.buildHost.builds[:0]
+	for _, b := range c.buildHost.builds {
 		select {
 		case result := <-b.answered:
 			errs = append(errs, result.Err)
@@ -45,24 +45,24 @@ func (c *Callers) builders(ctx context.Context) (errs []error) {
 			waiting = append(waiting, b)
 		}
 	}
-	c.farm.builds = waiting
+	c.buildHost.builds = waiting
 	return errs
 }
 
 // startBuild returns once the build has its answer, or its place in line.
 func (c *Callers) startBuild(ctx context.Context) {
-	c.farm.started++
+	c.buildHost.started++
 	req := request("clone", 1, "client", BuildHost)
-	req.Note = fmt.Sprintf("%s #%d", c.farm.pick(jobs), 4800+c.farm.started)
+	req.Note = fmt.Sprintf("%s #%d", c.buildHost.pick(jobs), 4800+c.buildHost.started)
 	req.LimitsWait = true
 	placed, done := context.WithCancel(ctx)
 	req.OnWait = func(engine.Waiting) { done() }
-	b := build{c.farm.between(4*time.Second, 10*time.Second), make(chan engine.Result, 1)}
+	b := build{c.buildHost.between(4*time.Second, 10*time.Second), make(chan engine.Result, 1)}
 	go func() {
 		defer done()
 		d, err := c.limiter.Take(ctx, req)
 		b.answered <- engine.Result{Decision: d, Err: err}
 	}()
 	<-placed.Done()
-	c.farm.builds = append(c.farm.builds, b)
+	c.buildHost.builds = append(c.buildHost.builds, b)
 }
