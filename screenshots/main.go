@@ -1,5 +1,6 @@
 // Screenshots builds sluice, runs its demo in tmux, and paints the pictures in
-// this folder. It needs Debian's tmux and fonts-dejavu-core. From the root:
+// this folder, in about six minutes. It needs Debian's tmux and fonts-dejavu-core,
+// and -h lists its flags. From the root:
 //
 //	go run -C screenshots .
 package main
