@@ -17,7 +17,7 @@ type denials struct {
 	ranks   list[rankingRow]
 	feed    feed
 	events  list[burst]
-	// inFeed gives the feed the selection. It then holds still.
+	// inFeed gives the feed the selection. It then holds still, once it has a row.
 	inFeed bool
 	search string
 	// banned has the keys that are, by keyID.
@@ -123,7 +123,7 @@ func (d *denials) show(f frame, at stretch, ranking admin.DenialRanking, bursts 
 		d.ranks.at = 1 // the noisiest key, under its limit
 	}
 	d.ranks.showAll(ranks)
-	if !d.inFeed {
+	if !d.inFeed || len(d.events.items) == 0 {
 		d.events.rewind()
 		d.events.top = 0
 		d.events.showAll(without(bursts, func(b burst) bool {

@@ -25,3 +25,13 @@ func TestAFeedThatStartsOverCountsEachCallOnce(t *testing.T) {
 		}
 	}
 }
+
+func TestAnEmptyFeedIsNotHeld(t *testing.T) {
+	t.Parallel()
+	l := newLimiter(t, testPolicies)
+	term := watch(t, l, 80, 24)
+	term.press("6", tabKey)
+	term.see("held while you pick")
+	l.take("usage", 11, "agent=crawler")
+	term.see("▌…denied…agent=crawler")
+}
