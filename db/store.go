@@ -33,6 +33,7 @@ type store struct {
 	synced boltfile.Meta
 	// inDoubt is set while the file may name a later commit than that.
 	inDoubt bool
+	prefill prefill
 
 	// swapping keeps a backup and the closing of bbolt apart.
 	swapping sync.RWMutex
@@ -58,7 +59,7 @@ func boltOptions() *bolt.Options {
 
 // openStore takes over a locked file, from which im was read.
 func openStore(file *os.File, im *image, interrupt func(string) error) (s *store, err error) {
-	s = &store{file: file, interrupt: interrupt, synced: im.meta}
+	s = &store{file: file, interrupt: interrupt, synced: im.meta, prefill: prefill{end: im.fileBytes}}
 	if im.confirmed {
 		err = s.openBolt()
 	} else {
@@ -130,6 +131,7 @@ func (s *store) commit(c *commit) (err error) {
 		_ = s.rewind() // the next commit tries again
 		return err
 	}
+	s.prefill.keepAhead(s.file, int64(s.synced.Pages)*pageSize)
 	return nil
 }
 
