@@ -29,7 +29,8 @@ func scanSettlement(data []byte) (settlement engine.Settlement, ok bool) {
 }
 
 func scanRequests(data []byte) ([]engine.Request, bool) {
-	expected := min(bytes.Count(data, []byte(`"policy"`)), engine.MaxBatch)
+	// A request is usually two objects, and counting one byte is fast.
+	expected := min(bytes.Count(data, []byte("{"))/2, engine.MaxBatch)
 	s := scanner{text: string(data), attrs: make(engine.Attrs, 0, 2*expected)}
 	reqs := scanList(&s, expected, func(req *engine.Request) {
 		req.Cost = 1
