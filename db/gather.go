@@ -25,7 +25,7 @@ type gatherer struct {
 	// answered is the group of the last commit, and expected adds those who waited behind it.
 	answered *group
 	expected int
-	// patience is how long most of them may take, from when it ended.
+	// patience is how long most of them may take, once all have their answers.
 	patience time.Duration
 	ended    time.Time
 	lastTook time.Duration
@@ -50,17 +50,16 @@ func (g *gatherer) committed(answered *group, ended time.Time, took time.Duratio
 
 // gather returns when it is time to commit. A lone caller never waits here.
 func (g *gatherer) gather() {
+	isRecent := time.Since(g.ended) < g.patience
 	// These two wait only for goroutines that are ready to run. With one
 	// processor, they would otherwise not run until the sync was over.
 	g.answered.waiters.Wait()
 	runtime.Gosched()
-
-	left := g.patience - time.Since(g.ended)
-	if left <= 0 {
+	if !isRecent {
 		return
 	}
-	returned := g.journal.awaitCallers(g.expected, left) - g.answered.behind
-	if 2*returned < g.answered.size {
+	missing, stillMissing := g.journal.awaitCallers(g.expected, g.patience)
+	if 2*stillMissing > missing {
 		// Calls seem to come at a rate of their own, so waits become rarer.
 		g.rest = min(2*g.rest+1, maxRest)
 		g.resting = g.rest

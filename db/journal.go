@@ -129,13 +129,14 @@ func (j *journal) join(end persist.Position) (*group, error) {
 	return g, nil
 }
 
-// awaitCallers waits until the next commit has n callers, and returns how many it has.
-func (j *journal) awaitCallers(n int, patience time.Duration) int {
+// awaitCallers waits until the next commit has n callers, and returns how many it lacked before and after.
+func (j *journal) awaitCallers(n int, patience time.Duration) (before, after int) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	g := j.next
-	if g.size >= n {
-		return g.size
+	before = n - g.size
+	if before <= 0 {
+		return 0, 0
 	}
 	g.wanted = n
 	g.full = make(chan struct{})
@@ -145,7 +146,7 @@ func (j *journal) awaitCallers(n int, patience time.Duration) int {
 	case <-time.After(patience):
 	}
 	j.mu.Lock()
-	return g.size
+	return before, n - g.size
 }
 
 func (j *journal) Err() error {
