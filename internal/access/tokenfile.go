@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -58,7 +59,8 @@ func ParseTokens(source, text string) ([]Token, error) {
 }
 
 var (
-	validName   = regexp.MustCompile(`^[\pL\pN_][\pL\pM\pN_./@+-]{0,63}$`)
+	// A bound on the length here would take milliseconds to compile, at every start.
+	validName   = regexp.MustCompile(`^[\pL\pN_][\pL\pM\pN_./@+-]*$`)
 	validPolicy = regexp.MustCompile(`^[\pL\pN_][\pL\pM\pN_:/@+-]*$`)
 	// likePolicies also finds a misspelt list, which must not become a token that anyone can guess.
 	likePolicies = regexp.MustCompile(`(?i)^polic(y|ies)([=:]|$)`)
@@ -68,6 +70,8 @@ var (
 
 // longName is a length that names rarely reach, and tokens usually do.
 const longName = 20
+
+const maxNameLetters = 64
 
 func startsComment(word string) bool { return word[0] == '#' }
 
@@ -86,7 +90,7 @@ func parseLine(words []string) (Token, error) {
 	switch {
 	case strings.EqualFold(token.Name, "Bearer") || likePolicies.MatchString(token.Secret):
 		return Token{}, errLine
-	case !validName.MatchString(token.Name):
+	case !validName.MatchString(token.Name) || utf8.RuneCountInString(token.Name) > maxNameLetters:
 		return Token{}, errors.New("the first of several words is the token's name: use up to 64 letters, digits and . _ - @ + /")
 	case len(token.Name) >= longName && len(token.Name) > len(token.Secret):
 		// The history would show the secret, and the name would open the door.
