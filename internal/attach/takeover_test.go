@@ -22,7 +22,7 @@ func TestAServerThatKnowsNoTakeoverIsLeftAlone(t *testing.T) {
 		}
 		fmt.Fprint(w, `{"id":"holder-X","pid":7,"policies":"/policies.toml","serving":true}`) // as 0.1.0 answers
 	}), front.Config{})
-	defer released.Stop()
+	defer func() { must.Do(t, released.Stop()) }()
 	_, err := FindPredecessor(t.Context(), o)
 	must.Fail(t, err, engine.ErrUnavailable, "process 7: that version of sluice cannot be taken over")
 }
