@@ -195,7 +195,11 @@ func (c *jointCall) chargeParts() {
 		if !s.charges {
 			continue
 		}
+		isNew := s.usage == nil
 		mark := c.chargeStep(s, nil, nil) // only leases need those
+		if isNew {
+			c.findNeighbours(s)
+		}
 		if c.e.journal != nil {
 			c.unanswered.holds = append(c.unanswered.holds, s.hold(mark))
 		}
@@ -210,6 +214,17 @@ func (c *jointCall) chargeParts() {
 	}
 	if slices.ContainsFunc(c.parts, func(p partPlan) bool { return p.sharesKeys }) {
 		c.lookAtPlan()
+	}
+}
+
+// findNeighbours finds again the cells in the table of a step's new key, since adding that may have moved them.
+func (c *jointCall) findNeighbours(added *step) {
+	shard := added.place.shard()
+	for i := range c.plan {
+		s := &c.plan[i]
+		if s.usage != nil && s.meter == added.meter && s.place.shard() == shard {
+			s.head, s.usage = s.meter.tables[shard].find(s.place.hash(), s.key)
+		}
 	}
 }
 

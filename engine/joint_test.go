@@ -264,3 +264,22 @@ func TestJointRequestsOutlastARestart(t *testing.T) {
 		answers(t, journal.open(t, clock), joint(part("k=a", 0), part("k=b", 0)), "ok 6, ok 9")
 	}
 }
+
+// A new key can move the cells of its shard, among them that of another part's key.
+func TestPartsWithNewKeysLoseNoChargeOfTheOthers(t *testing.T) {
+	const calls, half = 400, engine.MaxParts / 2
+	forEachKindWithCosts(t, calls, func(t *testing.T, e *engine.Engine, _ *engine.ManualClock) {
+		for round := range calls {
+			var parts []engine.Part
+			for i := range half {
+				parts = append(parts, part(fmt.Sprint("k=new", round*half+i), 1), part(fmt.Sprint("k=old", i), 1))
+			}
+			must.Get(e.Host().TakeJoint(t.Context(), joint(parts...)))
+		}
+		for i := range half {
+			if used := usageOf(t, e, fmt.Sprint("old", i)).Used; used != calls {
+				t.Errorf("a key has used %d after %d calls", used, calls)
+			}
+		}
+	})
+}
