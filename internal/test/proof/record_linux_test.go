@@ -42,10 +42,11 @@ func TestTheRecordSurvivesKillsAndHandovers(t *testing.T) {
 		if round == 0 {
 			must.Do(t, view.Close())
 		}
-		must.Get(server.Take(ctx, request("shut", "round"+strconv.Itoa(round))))
-		testenv.Eventually(t, "the call is in the file", func() bool {
-			return strings.Contains(site.read(site.db+".record"), "round"+strconv.Itoa(round))
-		})
+		// A call's bytes reach the file before their commit ends, which the next call's bytes prove.
+		for _, name := range []string{"round" + strconv.Itoa(round), "next" + strconv.Itoa(round)} {
+			must.Get(server.Take(ctx, request("shut", name)))
+			testenv.Eventually(t, "the call is in the file", func() bool { return strings.Contains(site.read(site.db+".record"), name) })
+		}
 		for range 20 * round {
 			must.Get(server.Batch(ctx, refused(engine.MaxBatch)))
 		}
