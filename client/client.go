@@ -94,7 +94,7 @@ func New(address string, options Options) (*Client, error) {
 	c.takes = newMerger(c, wire.Batch, wire.ParseResults, func(err error) engine.Result { return engine.Result{Err: err} })
 	c.settlements = newMerger(c, wire.Settlements, wire.ParseSettled, func(err error) wire.Settled { return wire.Settled{Err: err} })
 	if options.Token != "" {
-		tokens, err := access.ParseTokens("the token", options.Token)
+		tokens, err := access.ParseTokens("the token", strings.TrimSpace(options.Token))
 		if err != nil {
 			return nil, err
 		}

@@ -1,6 +1,7 @@
 package access
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"os"
@@ -40,6 +41,8 @@ func ReadTokens(path string) ([]Token, error) {
 // and a word that starts with # begins a comment. Its errors name the source and the line, never a word of it.
 func ParseTokens(source, text string) ([]Token, error) {
 	var tokens []Token
+	// loneName is the first line with nothing but a word that reads like a name.
+	loneName := 0
 	lines := strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text), "\n")
 	for i, line := range lines {
 		words := strings.Fields(line)
@@ -50,12 +53,30 @@ func ParseTokens(source, text string) ([]Token, error) {
 		if err != nil {
 			return nil, engine.Errorf(engine.ErrInvalid, "%s, line %d: %v", source, i+1, err)
 		}
+		if token.Name == "" && readsLikeName(token.Secret) {
+			if !strings.HasSuffix(line, token.Secret) || len(words) > 1 { // as from echo "shop $UNSET"
+				return nil, lacksToken(source, i+1)
+			}
+			loneName = cmp.Or(loneName, i+1)
+		}
 		tokens = append(tokens, token)
+	}
+	// In a file without names, any word is a token.
+	if loneName > 0 && slices.ContainsFunc(tokens, func(t Token) bool { return t.Name != "" }) {
+		return nil, lacksToken(source, loneName)
 	}
 	if len(tokens) == 0 {
 		return nil, engine.Errorf(engine.ErrInvalid, "%s holds no token", source)
 	}
 	return tokens, nil
+}
+
+func lacksToken(source string, line int) error {
+	return engine.Errorf(engine.ErrInvalid, "%s, line %d: it reads like a name whose token is missing: write NAME TOKEN, also if that word is the token", source, line)
+}
+
+func readsLikeName(word string) bool {
+	return validName.MatchString(word) && (len(word) < longName || strings.Contains(word, "@") || !longRun.MatchString(word))
 }
 
 var (
@@ -64,6 +85,8 @@ var (
 	validPolicy = regexp.MustCompile(`^[\pL\pN_][\pL\pM\pN_:/@+-]*$`)
 	// likePolicies also finds a misspelt list, which must not become a token that anyone can guess.
 	likePolicies = regexp.MustCompile(`(?i)^polic(y|ies)([=:]|$)`)
+	// longRun is in every UUID and nearly every random token, and in few names made of words.
+	longRun = regexp.MustCompile(`[0-9A-Za-z]{12}`)
 
 	errLine = errors.New("write TOKEN, NAME TOKEN or NAME TOKEN policies=a,b")
 )

@@ -24,7 +24,7 @@ func readTokens(t *testing.T, text string) ([]access.Token, error) {
 
 func TestTokenFilesAsPeopleSaveThem(t *testing.T) {
 	for _, text := range []string{
-		"a\nb", "a\r\nb\r\n", "a\rb\r", "\ufeffa\nb\n", "# old\n  a \t\n\n# new\nb\n\n", "\xff\xfea\x00\r\x00\n\x00b\x00",
+		"a\nb", "a\r\nb\r\n", "a\rb\r", "\ufeffa\nb\n", "# old\n \t a\n\n# new\nb\n\n", "\xff\xfea\x00\r\x00\n\x00b\x00",
 	} {
 		if got, err := readTokens(t, text); err != nil || !reflect.DeepEqual(got, []access.Token{{Secret: "a"}, {Secret: "b"}}) {
 			t.Errorf("%q gave %q, %v", text, got, err)
@@ -69,4 +69,19 @@ func TestTokensMustNotContradictEachOther(t *testing.T) {
 	must.Fail(t, check(access.Tokens{Admin: []access.Token{ann, {Name: "bob", Secret: "s"}}}), engine.ErrInvalid, "listed twice")
 	must.Fail(t, check(access.Tokens{Caller: []access.Token{held, ann}}), engine.ErrInvalid, "listed twice")
 	must.Fail(t, check(access.Tokens{Admin: []access.Token{held}}), engine.ErrInvalid, "only a caller's")
+}
+
+func TestANameNeverBecomesItsMissingToken(t *testing.T) {
+	for _, name := range []string{"shop", "administrator", "administrator@example.com", "payments-service-eu-west-1"} {
+		for _, layout := range []string{"\nNAME \n", "\nNAME\t\r\n", "\nNAME  # all policies", "ci s1\nNAME", "\nNAME\nci s1"} {
+			_, err := readTokens(t, strings.ReplaceAll(layout, "NAME", name))
+			must.Fail(t, err, engine.ErrInvalid, "line 2: it reads like a name whose token is missing")
+		}
+	}
+	for _, secret := range []string{"41e9c7b05d2a4f83968b1a7e3c5d0f26", "0b1f6c52-7d3e-4a89-9c41-5e2f8a7d6b30", "q+7/Zk0=", "xKfQ-bTmWzLpRvNcHd_J"} {
+		got, err := readTokens(t, secret+" \r\nci s1\n")
+		if err != nil || got[0].Secret != secret {
+			t.Errorf("%s gave %q, %v", secret, got, err)
+		}
+	}
 }
