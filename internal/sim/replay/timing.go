@@ -37,11 +37,15 @@ func (m *measure) text(fs fields) (string, bool, error) {
 
 // span returns when a call began and how long it ran, which is -1 if the line does not tell or nothing needs it.
 func (in *interpreter) span(r *row, needsLength bool) (start int64, length engine.Duration, err error) {
-	if in.start == nil && in.end == nil && !in.findTimes(r.fields) {
+	isFirst := in.start == nil && in.end == nil
+	if isFirst && !in.findTimes(r.fields) {
 		return 0, 0, in.missing(r, "the time", &source{name: "time"})
 	}
 	if in.start != nil {
 		start, err = in.instant(r, in.start)
+	}
+	if err != nil && isFirst { // only a time that can be read shows whether the date has a column of its own
+		in.start, in.end = nil, nil
 	}
 	if err != nil || in.start != nil && !needsLength {
 		return start, -1, err
