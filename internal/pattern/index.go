@@ -2,6 +2,7 @@ package pattern
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/gaissmai/bart"
 )
@@ -11,28 +12,54 @@ import (
 type Index[V any] struct {
 	byText   map[string]*Entry[V]
 	networks *bart.Table[*Entry[V]]
-	// A text is kept under its start, or else under its end. Only those that
-	// fix neither, such as *bot*, are tried for every value.
-	starts, ends affixes[V]
+	// Each text is kept under one piece that it fixes, and tried only for the values that have that piece.
+	starts, ends, insides shelf[V]
 }
 
 // Entry is a pattern in an index.
 type Entry[V any] struct {
 	*Pattern
 	Value V
+	// shelf and piece are where a text is kept.
+	shelf *shelf[V]
+	piece string
 }
 
-// affixes holds patterns by the start or the end that they fix.
-type affixes[V any] struct {
-	byAffix map[string][]*Entry[V]
+type shelf[V any] struct {
+	byPiece map[string][]*Entry[V]
 	lengths []int
 }
 
-func (x *Index[V]) affixOf(p *Pattern) (*affixes[V], string) {
-	if p.parts[0] != "" {
-		return &x.starts, p.parts[0]
+const (
+	// Trying this many texts is cheaper than looking for pieces all over a value.
+	fewTexts = 8
+	// longestInside bounds the lookups for each byte of a value.
+	longestInside = 6
+)
+
+// place chooses the text's start, or else its end. If many share that, as with
+// /api/*/orders or *bot*, it chooses the piece that the fewest are kept under.
+func (x *Index[V]) place(e *Entry[V]) {
+	last := len(e.parts) - 1
+	e.shelf, e.piece = &x.starts, e.parts[0]
+	if e.piece == "" {
+		e.shelf, e.piece = &x.ends, e.parts[last]
 	}
-	return &x.ends, p.parts[len(p.parts)-1]
+	if last == 0 || len(e.shelf.byPiece[e.piece]) < fewTexts {
+		return
+	}
+	consider := func(s *shelf[V], piece string) {
+		if piece != "" && len(s.byPiece[piece]) < len(e.shelf.byPiece[e.piece]) {
+			e.shelf, e.piece = s, piece
+		}
+	}
+	consider(&x.ends, e.parts[last])
+	for _, part := range e.parts[1:last] {
+		n := min(len(part), longestInside)
+		for i := range len(part) - n + 1 {
+			consider(&x.insides, part[i:i+n])
+		}
+	}
 }
 
 // Entry returns that of a pattern, which it adds if it is new.
@@ -52,13 +79,14 @@ func (x *Index[V]) Entry(p *Pattern) *Entry[V] {
 		x.networks.Insert(p.Network, added)
 		return added
 	}
-	a, affix := x.affixOf(p)
-	if a.byAffix == nil {
-		a.byAffix = map[string][]*Entry[V]{}
+	x.place(added)
+	s := added.shelf
+	if s.byPiece == nil {
+		s.byPiece = map[string][]*Entry[V]{}
 	}
-	a.byAffix[affix] = append(a.byAffix[affix], added)
-	if !slices.Contains(a.lengths, len(affix)) {
-		a.lengths = append(a.lengths, len(affix))
+	s.byPiece[added.piece] = append(s.byPiece[added.piece], added)
+	if !slices.Contains(s.lengths, len(added.piece)) {
+		s.lengths = append(s.lengths, len(added.piece))
 	}
 	return added
 }
@@ -73,10 +101,10 @@ func (x *Index[V]) Remove(gone *Entry[V]) {
 		x.networks.Delete(gone.Network)
 		return
 	}
-	a, affix := x.affixOf(gone.Pattern)
-	a.byAffix[affix] = slices.DeleteFunc(a.byAffix[affix], func(e *Entry[V]) bool { return e == gone })
-	if len(a.byAffix[affix]) == 0 {
-		delete(a.byAffix, affix)
+	byPiece := gone.shelf.byPiece
+	byPiece[gone.piece] = slices.DeleteFunc(byPiece[gone.piece], func(e *Entry[V]) bool { return e == gone })
+	if len(byPiece[gone.piece]) == 0 {
+		delete(byPiece, gone.piece)
 	}
 }
 
@@ -91,12 +119,21 @@ func (x *Index[V]) AppendMatches(found []*Entry[V], value string) []*Entry[V] {
 	}
 	for _, n := range x.starts.lengths {
 		if n <= len(value) {
-			found = appendMatching(found, x.starts.byAffix[value[:n]], value)
+			found = appendMatching(found, x.starts.byPiece[value[:n]], value)
 		}
 	}
 	for _, n := range x.ends.lengths {
 		if n <= len(value) {
-			found = appendMatching(found, x.ends.byAffix[value[len(value)-n:]], value)
+			found = appendMatching(found, x.ends.byPiece[value[len(value)-n:]], value)
+		}
+	}
+	for _, n := range x.insides.lengths {
+		for i := 0; i+n <= len(value); i++ {
+			piece := value[i : i+n]
+			candidates := x.insides.byPiece[piece]
+			if candidates != nil && strings.Index(value, piece) == i { // a piece that comes again adds nothing
+				found = appendMatching(found, candidates, value)
+			}
 		}
 	}
 	return found

@@ -30,11 +30,13 @@ func Parse(text string) (*Pattern, error) {
 		return nil, errors.New(`an empty pattern matches nothing: "*" matches any value that is given`)
 	}
 	address, bits, hasBits := strings.Cut(text, "/")
-	if _, err := netip.ParseAddr(address); err == nil && hasBits && strings.Trim(bits, "0123456789") == "" {
-		return parseNetwork(text)
-	}
-	if nearlyNetwork.MatchString(text) {
-		return nil, fmt.Errorf(`%.140q is not a network: write one at a time, like 10.0.0.0/8 or 2001:db8::/32, or \/ for the slash of a text`, text)
+	if hasBits && strings.ContainsAny(address, ".:") {
+		if _, err := netip.ParseAddr(address); err == nil && strings.Trim(bits, "0123456789") == "" {
+			return parseNetwork(text)
+		}
+		if nearlyNetwork.MatchString(text) {
+			return nil, fmt.Errorf(`%.140q is not a network: write one at a time, like 10.0.0.0/8 or 2001:db8::/32, or \/ for the slash of a text`, text)
+		}
 	}
 	p := &Pattern{Text: strings.Clone(text)}
 	var part []byte

@@ -1,6 +1,7 @@
 package pattern
 
 import (
+	"fmt"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -47,8 +48,8 @@ func TestAMistypedNetworkIsNoText(t *testing.T) {
 
 func TestTheIndexFindsWhatEachPatternMatches(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
-	word := func(letters string) string {
-		text := make([]byte, 1+random.IntN(5))
+	word := func(letters string, longest int) string {
+		text := make([]byte, 1+random.IntN(longest))
 		for i := range text {
 			text[i] = letters[random.IntN(len(letters))]
 		}
@@ -57,7 +58,7 @@ func TestTheIndexFindsWhatEachPatternMatches(t *testing.T) {
 	var index Index[int]
 	held := map[string]*Entry[int]{}
 	for range 3000 {
-		p, err := Parse(word("ab*"))
+		p, err := Parse(word("ab*", 1+random.IntN(14)))
 		must.Do(t, err)
 		if e := held[p.Text]; e != nil {
 			index.Remove(e)
@@ -65,7 +66,7 @@ func TestTheIndexFindsWhatEachPatternMatches(t *testing.T) {
 		} else {
 			held[p.Text] = index.Entry(p)
 		}
-		value := word("ab")
+		value := word("ab", 16)
 		var got, want []string
 		for _, e := range index.AppendMatches(nil, value) {
 			got = append(got, e.Text)
@@ -77,6 +78,28 @@ func TestTheIndexFindsWhatEachPatternMatches(t *testing.T) {
 		}
 		if !slices.Equal(slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(want))) {
 			t.Fatalf("%s: the index has %v, want %v", value, got, want)
+		}
+	}
+}
+
+func TestTextsThatShareAStartOrAnEndAreNotAllTried(t *testing.T) {
+	for _, shape := range []string{"/api/*/thing%d", "*bot%d;*", "/api/*/%d/*", "*/user-%d/*.png", "crawler*-%d-*"} {
+		var index Index[int]
+		for i := range 10_000 {
+			p, err := Parse(fmt.Sprintf(shape, i))
+			must.Do(t, err)
+			index.Entry(p)
+		}
+		for _, s := range []shelf[int]{index.starts, index.ends, index.insides} {
+			for piece, entries := range s.byPiece {
+				if len(entries) > fewTexts {
+					t.Errorf("%s: %d texts are tried for a value with %q", shape, len(entries), piece)
+				}
+			}
+		}
+		value := strings.ReplaceAll(fmt.Sprintf(shape, 9876), "*", "x")
+		if found := index.AppendMatches(nil, value); len(found) != 1 || found[0].Text != fmt.Sprintf(shape, 9876) {
+			t.Errorf("%s: %s has %d matches", shape, value, len(found))
 		}
 	}
 }
