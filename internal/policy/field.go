@@ -50,8 +50,9 @@ func SetFields(l *engine.Limit, typed engine.Attrs) error {
 		}
 		return 1
 	}
+	unshareTables(l)
 	for _, f := range slices.SortedStableFunc(slices.Values(typed), func(a, b engine.Attr) int { return turn(a) - turn(b) }) {
-		if err := SetField(l, f.Name, f.Value); err != nil {
+		if err := setField(l, f.Name, f.Value); err != nil {
 			return err
 		}
 	}
@@ -63,6 +64,10 @@ func SetFields(l *engine.Limit, typed engine.Attrs) error {
 // clears the numbers that it does not use. Whether the fields fit together is
 // for [engine.Limit.Validate] to say.
 func SetField(l *engine.Limit, name, text string) error {
+	return SetFields(l, engine.Attrs{{Name: name, Value: text}})
+}
+
+func setField(l *engine.Limit, name, text string) error {
 	fieldName, member, isMember := strings.Cut(name, ".")
 	f, known := findField(fieldName)
 	if !known {

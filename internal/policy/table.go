@@ -113,10 +113,17 @@ func setMember(f engine.Field, l *engine.Limit, member, text string) (err error)
 	return fieldError(f.Name, "%s is not a table, so it has no %.80q: write %[1]s=VALUE", f.Name, member)
 }
 
-// putMember changes a copy, since other limits may share the table.
+// unshareTables lets members be set in place, though other limits may have had the same tables.
+func unshareTables(l *engine.Limit) {
+	l.When, l.Unless = maps.Clone(l.When), maps.Clone(l.Unless)
+	l.Caps, l.Prefix = maps.Clone(l.Caps), maps.Clone(l.Prefix)
+}
+
 func putMember[M ~map[string]V, V any](table *M, member, text string, parse func() (V, error)) (err error) {
-	changed := M{}
-	maps.Copy(changed, *table)
+	changed := *table
+	if changed == nil {
+		changed = M{}
+	}
 	delete(changed, member)
 	if strings.TrimSpace(text) != "" {
 		changed[member], err = parse()
