@@ -29,7 +29,7 @@ type section struct {
 func (im *importer) convert(d *domain) []*section {
 	rules := appendRules(nil, rule{}, d.entries)
 	var sections []*section
-	namer := namer{policy: descriptor.Policy(d.name), taken: map[string]bool{sentLimitName: true}}
+	namer := namer{policy: descriptor.Policy(d.name), taken: map[string]bool{sentLimitName: true}, numbered: map[string]int{}}
 	limits := 0
 	for _, group := range groupRules(rules) {
 		s := newSection(group)
@@ -38,10 +38,10 @@ func (im *importer) convert(d *domain) []*section {
 			continue
 		}
 		s.limit.Name = namer.name(group)
-		if err := s.limit.Validate(); err != nil {
-			im.leaveOut(s, err.Error())
-		} else if limits == mostLimits {
+		if limits == mostLimits {
 			im.leaveOut(s, fmt.Sprintf("a policy has room for %d limits, so split the domain", mostLimits))
+		} else if err := s.limit.Validate(); err != nil {
+			im.leaveOut(s, err.Error())
 		} else {
 			limits++
 		}
@@ -137,6 +137,8 @@ func (s *section) leadsTo(goal *section, all []*section, seen map[*section]bool)
 type namer struct {
 	policy string
 	taken  map[string]bool
+	// numbered counts the numbers that have been tried after each name.
+	numbered map[string]int
 }
 
 var notInName = regexp.MustCompile(`[^a-z0-9_]+`)
@@ -158,8 +160,9 @@ func (n namer) name(group []rule) string {
 		base = "rule"
 	}
 	name := base
-	for i := 2; n.taken[name]; i++ {
-		name = fmt.Sprint(base, "-", i)
+	for n.taken[name] {
+		n.numbered[base]++
+		name = fmt.Sprint(base, "-", 1+n.numbered[base])
 	}
 	n.taken[name] = true
 	return n.policy + "." + name

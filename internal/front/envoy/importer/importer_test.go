@@ -182,3 +182,16 @@ func TestBadConfigurationsGetLineAndCause(t *testing.T) {
 		}
 	}
 }
+
+func TestAWildcardIsReadOnceHoweverManySiblingsItHas(t *testing.T) {
+	allocations := func(rules int) float64 {
+		config := "domain: d\ndescriptors:\n"
+		for i := range rules {
+			config += fmt.Sprintf("- {key: agent, value: '*bot%d-*', rate_limit: {name: same, unit: hour, requests_per_unit: 5}}\n", i)
+		}
+		return testing.AllocsPerRun(1, func() { imported(t, config) })
+	}
+	if few, many := allocations(100), allocations(1000); many > 10*few {
+		t.Errorf("%.0f allocations for 100 rules, and %.0f for ten times as many", few, many)
+	}
+}

@@ -27,11 +27,18 @@ type level struct {
 	unless []string
 }
 
+// A sibling is an entry, made ready to be compared with each other of its key.
+type sibling struct {
+	*entry
+	text    string
+	matches func(value string) bool
+}
+
 // appendRules appends the rules below a parent, in the order in which they are written.
 func appendRules(rules []rule, parent rule, entries []*entry) []rule {
-	byKey := map[string][]*entry{}
+	byKey := map[string][]sibling{}
 	for _, e := range entries {
-		byKey[e.key] = append(byKey[e.key], e)
+		byKey[e.key] = append(byKey[e.key], sibling{e, e.pattern(), e.matcher()})
 	}
 	for _, e := range entries {
 		r := rule{entry: e, hiddenBy: parent.hiddenBy}
@@ -47,22 +54,22 @@ func appendRules(rules []rule, parent rule, entries []*entry) []rule {
 
 // goesAfter returns the patterns of the siblings that take some values from an
 // entry that is not exact, or else one that takes them all.
-func (e *entry) goesAfter(siblings []*entry) (patterns []string, takesAll *entry) {
+func (e *entry) goesAfter(siblings []sibling) (patterns []string, takesAll *entry) {
 	matchesOwn := e.matcher()
 	isBefore := true
 	for _, other := range siblings {
-		isBefore = isBefore && other != e
+		isBefore = isBefore && other.entry != e
 		switch {
 		case other.isExact():
 			if matchesOwn(other.value) {
-				patterns = append(patterns, other.pattern())
+				patterns = append(patterns, other.text)
 			}
 		case other.value == "" || !isBefore && e.value != "" || !mayOverlap(e.wildcard(), other.value):
 			continue
-		case other.matcher()(e.wildcard()):
-			return nil, other
+		case other.matches(e.wildcard()):
+			return nil, other.entry
 		default:
-			patterns = append(patterns, other.pattern())
+			patterns = append(patterns, other.text)
 		}
 	}
 	return patterns, nil
