@@ -69,7 +69,7 @@ func dropUnaskedRooms(req *engine.Request, d *engine.Decision) {
 // None waits for room.
 func (c *Client) Batch(ctx context.Context, reqs []engine.Request) ([]engine.Result, error) {
 	if len(reqs) > engine.MaxBatch {
-		return nil, wire.ErrBatchTooLong
+		return nil, engine.ErrBatchTooLong
 	}
 	b := batch[engine.Result]{body: make([]byte, 0, 96*len(reqs)), calls: make([]batchCall, 0, len(reqs))}
 	unsendable := map[int]error{}

@@ -22,13 +22,12 @@ func (c *call) admit(pol *policy, req *Request, d *Decision) (persist.Position, 
 	if len(c.held) > 0 {
 		c.giveBack(leasesOnly)
 	}
-	holds := &c.unanswered.holds
-	first := len(*holds)
+	first := len(c.holds)
 	for i := range c.plan {
 		if s := &c.plan[i]; s.charges {
 			mark := c.chargeStep(s, req, d)
 			if c.id != "" || c.e.journal != nil {
-				*holds = append(*holds, s.hold(mark))
+				c.holds = append(c.holds, s.hold(mark))
 			}
 		}
 	}
@@ -38,13 +37,13 @@ func (c *call) admit(pol *policy, req *Request, d *Decision) (persist.Position, 
 	c.fillRoom(req, d)
 	if c.id != "" {
 		d.ID = c.id
-		c.issueReceipt(pol, req, d, (*holds)[first:])
-		*holds = (*holds)[:first] // the receipt has them
+		c.issueReceipt(pol, req, d, c.holds[first:])
+		c.holds = c.holds[:first] // the receipt has them
 	}
 	if c.e.journal == nil {
 		return 0, nil
 	}
-	c.unanswered.add(c.id, c.now)
+	c.unanswered = append(c.unanswered, persist.Admission{ID: c.id, At: int64(c.now), Holds: c.holds[first:]})
 	return c.flush(), nil
 }
 
@@ -57,10 +56,10 @@ func (c *call) takesLease() bool {
 	return false
 }
 
-func (s *step) hold(mark int64) hold {
-	h := hold{meter: s.meter.id, key: s.key, mark: mark, units: s.units, tier: s.tier}
+func (s *step) hold(mark int64) persist.Hold {
+	h := persist.Hold{Cell: persist.Cell{Meter: s.meter.id, Key: s.key}, Mark: mark, Units: s.units, Tier: s.tier}
 	if s.live {
-		h.epoch = s.head.epoch
+		h.Epoch = s.head.epoch
 	}
 	return h
 }
@@ -86,7 +85,7 @@ func (c *call) chargeStep(s *step, req *Request, d *Decision) (mark int64) {
 // add makes c.charge on a key, and returns its mark. What no count can hold is left out.
 func (c *call) add(k *keyState) (mark int64) {
 	if k.usage == nil {
-		c.inserted(k.place.shard())
+		c.insert(k)
 	}
 	c.charge.units = min(c.charge.units, math.MaxInt64-k.used)
 	mark = k.add(&c.charge)
@@ -94,6 +93,13 @@ func (c *call) add(k *keyState) (mark int64) {
 		c.recordUsage(k, opAdd)
 	}
 	return mark
+}
+
+// insert gives a key a cell. That may move the other cells of its meter and shard.
+func (c *call) insert(k *keyState) {
+	shard := k.place.shard()
+	k.meter.changeTable(shard, func(t usageTable) { k.head, k.usage = t.insert(k.place.hash(), k.key) })
+	c.inserted(shard)
 }
 
 // subtract gives c.charge back to a key, and wakes whoever is next in its line.

@@ -17,6 +17,19 @@ type Attr struct{ Name, Value string }
 // of its limit's Per.
 type Attrs []Attr
 
+// The attributes that mean something to every policy.
+const (
+	// Preflight marks a browser's CORS preflight, which cannot have the headers of
+	// the request that it announces. Limits for which it has no key are left out.
+	// It is an attribute so that previews and replays of recorded calls see it too.
+	Preflight = "cors_preflight"
+	// With SentCap and SentPer, a part of a [Joint] brings its own limit: a whole number, of which 0 blocks,
+	// and a [Period] or a duration. That cap stands in for the one of each limit that applies and counts
+	// over that time. If any that apply have SentPer in their Per, the others are left out.
+	SentCap = "sent_cap"
+	SentPer = "sent_per"
+)
+
 // ParseAttrs reads arguments of the form name=value.
 func ParseAttrs(args ...string) (Attrs, error) {
 	attrs := make(Attrs, 0, len(args))

@@ -24,14 +24,6 @@ const (
 	maxTiers      = 64
 )
 
-// CheckBatch refuses a batch that is too large.
-func CheckBatch(reqs []Request) error {
-	if len(reqs) > MaxBatch {
-		return Errorf(ErrInvalid, "a batch of %d requests is above the limit of %d", len(reqs), MaxBatch)
-	}
-	return nil
-}
-
 // PageSize checks the bounds of a query and returns its count, or the default.
 func PageSize(offset, count int) (int, error) {
 	if offset < 0 || offset > 1<<30 || count < 0 || count > MaxPage {

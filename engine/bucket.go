@@ -6,9 +6,6 @@ import (
 	"github.com/sluice/sluice/internal/codec"
 )
 
-// Bucket allows a steady rate of cost, with bursts.
-const Bucket Kind = "bucket"
-
 var bucketKind = kindSpec{
 	kind: Bucket, fields: append([]string{"window", "burst", "counts"}, cappedFields...), countsCost: true, gradual: true, keepsPlace: true,
 	measure: func(n *Numbers) measures {

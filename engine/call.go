@@ -47,8 +47,9 @@ type call struct {
 	receipt receipt
 	sealed  sealedReceipt
 	held    []heldKey
-	// unanswered is what to take back if the journal fails.
-	unanswered admissions
+	// unanswered is what to take back if the journal fails, and holds has room for its Holds.
+	unanswered []persist.Admission
+	holds      []persist.Hold
 	// record collects the call's changes for the journal.
 	record   []byte
 	scratch  []byte
@@ -63,7 +64,7 @@ func (e *Engine) newCall() *call {
 	c.matched = make([]*pattern.Entry[votes], 0, 8)
 	c.keys = make([]byte, 0, 64)
 	c.record = make([]byte, 0, 64)
-	c.unanswered.list = make([]admission, 0, 2)
+	c.unanswered = make([]persist.Admission, 0, 4)
 	return c
 }
 
@@ -79,7 +80,8 @@ func (c *call) end() {
 	c.keys = c.keys[:0]
 	c.charging = false
 	c.waiter = nil
-	c.unanswered.clear()
+	c.unanswered = c.unanswered[:0]
+	c.holds = c.holds[:0]
 	if c.wokeWaiters {
 		c.wokeWaiters = false
 		c.e.serveWaiters()

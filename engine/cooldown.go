@@ -2,9 +2,6 @@ package engine
 
 import "github.com/sluice/sluice/internal/codec"
 
-// Cooldown allows one call, and then none for a window.
-const Cooldown Kind = "cooldown"
-
 var cooldownKind = kindSpec{
 	kind: Cooldown, fields: []string{"window"}, uncapped: true,
 	measure:  func(n *Numbers) measures { return byWindow(&Numbers{Cap: 1, Window: n.Window}) },

@@ -2,6 +2,8 @@ package engine
 
 import (
 	"cmp"
+
+	"github.com/sluice/sluice/engine/stats"
 )
 
 // What a limit's Counts can be, other than the name of a cost.
@@ -102,12 +104,5 @@ type Recorded struct {
 	Policy string `json:"-"`
 	Attrs  Attrs  `json:"-"`
 	// Changes are there for such a settlement, and for a charge that asked for a trace.
-	Changes []CostChange `json:"-"`
-}
-
-// CostChange is what a charge or a settlement adds to the cost that one limit
-// has been told of. By is negative for a settlement below its estimate.
-type CostChange struct {
-	Limit, Unit string
-	By          int64
+	Changes []stats.CostChange `json:"-"`
 }

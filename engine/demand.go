@@ -1,22 +1,15 @@
 package engine
 
-import "sort"
+import (
+	"sort"
 
-// Use is one thing that a key did to a bucket, for [SmallestRate].
-type Use struct {
-	At Time
-	// Needs is the room without which it is denied, and Units what it is charged or, if negative, gives back.
-	Needs, Units int64
-	// Lowers, unless zero, numbers an earlier use from 1, whose charge drops to Units.
-	Lowers int32
-	// Tier is any number that stands for the call's tier.
-	Tier int32
-}
+	"github.com/sluice/sluice/engine/stats"
+)
 
 // SmallestRate returns the smallest cap, up to most, at which a bucket with this window and
 // burst has room for all uses of one tier, or zero if the burst is too small for them.
 // most must be a power of two. A bucket's cap is also how fast it refills, so no single run shows this.
-func SmallestRate(n Numbers, uses []Use, tier int32, most int64) int64 {
+func (Host) SmallestRate(n Numbers, uses []stats.Use, tier int32, most int64) int64 {
 	charges := make([]bucketCharge, len(uses))
 	fits := func(rate int64) bool {
 		n.Cap = rate
@@ -35,11 +28,11 @@ func SmallestRate(n Numbers, uses []Use, tier int32, most int64) int64 {
 // bucketCharge is what a receipt would remember of a use. The epoch counts the times that the bucket was full again.
 type bucketCharge struct{ mark, epoch int64 }
 
-func bucketFits(m measures, uses []Use, tier int32, charges []bucketCharge) bool {
+func bucketFits(m measures, uses []stats.Use, tier int32, charges []bucketCharge) bool {
 	var b bucket
 	var epoch int64
 	for i, u := range uses {
-		if !b.expire(m.expiry, u.At) {
+		if !b.expire(m.expiry, Time(u.At)) {
 			epoch++
 		}
 		switch {
@@ -47,10 +40,10 @@ func bucketFits(m measures, uses []Use, tier int32, charges []bucketCharge) bool
 			return false
 		case u.Lowers == 0:
 			units := max(addSat(b.missing, u.Units), 0) - b.missing
-			charges[i] = bucketCharge{b.add(&charge{at: u.At, units: units}), epoch}
+			charges[i] = bucketCharge{b.add(&charge{at: Time(u.At), units: units}), epoch}
 		case charges[u.Lowers-1].epoch == epoch:
 			first := uses[u.Lowers-1]
-			b.giveBack(&charge{at: first.At, units: first.Units, stays: u.Units, mark: charges[u.Lowers-1].mark})
+			b.giveBack(&charge{at: Time(first.At), units: first.Units, stays: u.Units, mark: charges[u.Lowers-1].mark})
 		}
 	}
 	return true

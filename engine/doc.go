@@ -23,5 +23,6 @@
 //
 // A program that embeds a limiter needs nothing else. Stores, nodes and the
 // record of calls hold the engine as a [Host]. A store that nodes share runs a
-// [Replica]. Package persist has what an engine and its store exchange.
+// [Replica]. Package persist has what an engine and its store exchange, and
+// package stats what it tells the metrics and the record.
 package engine

@@ -20,6 +20,15 @@ const (
 
 func (f Fault) Error() string { return string(f) }
 
+// The errors that a caller can tell from others of their class.
+var (
+	// ErrWaitStopped ends the wait of a request, uncharged, when its limiter stops or
+	// hands its database over. If it has an id and comes again within 3 seconds, it keeps its place.
+	ErrWaitStopped = error(&Error{Fault: ErrUnavailable, Field: "wait_ms", Message: "sluice is stopping, so the request cannot wait; it was not charged"})
+	// ErrBatchTooLong refuses a batch of more than MaxBatch requests.
+	ErrBatchTooLong = Errorf(ErrInvalid, "a batch can hold at most %d requests", MaxBatch)
+)
+
 // Error is a failure to decide or to make a change. A denial is not an error.
 type Error struct {
 	Fault   Fault  `json:"fault"`

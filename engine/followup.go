@@ -123,7 +123,7 @@ func (c *call) giveBack(chosen func(*heldKey) bool) {
 		if !chosen(h) {
 			continue
 		}
-		c.charge = charge{at: c.receipt.chargedAt, units: h.hold.units, mark: h.hold.mark}
+		c.charge = charge{at: c.receipt.chargedAt, units: h.hold.Units, mark: h.hold.Mark}
 		if h.meter.spec.leases {
 			c.charge.id = c.receipt.id
 		}
@@ -144,7 +144,7 @@ func (c *call) forget() {
 func (c *call) removeUnused() {
 	for i := range c.held {
 		if h := &c.held[i]; h.stands {
-			h.refresh(c.now)
+			h.look(c.now) // removing an earlier key of a joint request may have moved its cell
 			if !h.live {
 				h.meter.remove(h.place, h.key)
 			}

@@ -190,22 +190,15 @@ func (c *jointCall) chooseCharges(charged bool) {
 }
 
 func (c *jointCall) chargeParts() {
+	c.addCells()
 	for i := range c.plan {
-		s := &c.plan[i]
-		if !s.charges {
-			continue
-		}
-		isNew := s.usage == nil
-		mark := c.chargeStep(s, nil, nil) // only leases need those
-		if isNew {
-			c.findNeighbours(s)
-		}
-		if c.e.journal != nil {
-			c.unanswered.holds = append(c.unanswered.holds, s.hold(mark))
+		if s := &c.plan[i]; s.charges {
+			mark := c.chargeStep(s, nil, nil) // only leases need those
+			c.holds = append(c.holds, s.hold(mark))
 		}
 	}
 	if len(c.record) > 0 {
-		c.unanswered.add("", c.now)
+		c.unanswered = append(c.unanswered, persist.Admission{At: int64(c.now), Holds: c.holds})
 	}
 	for i := range c.plan {
 		if s := &c.plan[i]; s.returns {
@@ -217,14 +210,19 @@ func (c *jointCall) chargeParts() {
 	}
 }
 
-// findNeighbours finds again the cells in the table of a step's new key, since adding that may have moved them.
-func (c *jointCall) findNeighbours(added *step) {
-	shard := added.place.shard()
+// addCells gives the new keys their cells before any key is charged, since
+// several steps can share a table, and adding a cell may move the others there.
+func (c *jointCall) addCells() {
+	added := false
 	for i := range c.plan {
-		s := &c.plan[i]
-		if s.usage != nil && s.meter == added.meter && s.place.shard() == shard {
-			s.head, s.usage = s.meter.tables[shard].find(s.place.hash(), s.key)
+		if s := &c.plan[i]; s.charges && s.units > 0 && s.usage == nil {
+			c.insert(&s.keyState)
+			added = true
 		}
+	}
+	for i := 0; added && i < len(c.plan); i++ {
+		s := &c.plan[i]
+		s.head, s.usage = s.meter.find(s.place, s.key)
 	}
 }
 

@@ -144,11 +144,8 @@ func (k *keyState) layStacks(now Time) {
 // counted reports whether calls are charged to the key.
 func (k *keyState) counted() bool { return !k.off && !k.exempt }
 
-// add charges the key, which gets a cell if it has none, and returns the charge's mark.
+// add charges a key that has a cell, and returns the charge's mark.
 func (k *keyState) add(c *charge) (mark int64) {
-	if k.usage == nil {
-		k.head, k.usage = k.meter.insert(k.place, k.key)
-	}
 	if !k.live {
 		k.head.epoch = rand.Uint32()
 		k.live = true

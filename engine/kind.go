@@ -9,6 +9,16 @@ import (
 // Kind is the way in which a limit counts.
 type Kind string
 
+// The kinds.
+const (
+	Window   Kind = "window"   // so much cost in a fixed window, which opens at a key's first admitted call
+	Ring     Kind = "ring"     // so much cost in any stretch of time as long as the window, exactly
+	Bucket   Kind = "bucket"   // a steady rate of cost, with bursts
+	Quota    Kind = "quota"    // so much cost in each period of the calendar
+	Cooldown Kind = "cooldown" // one call, and then none for a window
+	Slots    Kind = "slots"    // so many calls at once, each with a lease until it is released or runs out
+)
+
 // kinds is in the order in which a denial names them.
 var kinds = []*kindSpec{&quotaKind, &cooldownKind, &windowKind, &ringKind, &bucketKind, &slotsKind}
 

@@ -3,6 +3,8 @@ package engine
 import (
 	"strings"
 	"sync/atomic"
+
+	"github.com/sluice/sluice/engine/stats"
 )
 
 // Each limit's keys, and each policy's ids, are counted in an account. An
@@ -84,14 +86,7 @@ func (e *Engine) idAccount(policy string) *account {
 	return a.(*account)
 }
 
-// Counts are the sizes of an engine's state, including what is idle but not yet swept.
-type Counts struct {
-	Keys, IDs int64
-	// Overrides counts the matches that have any.
-	Overrides int64
-}
-
-// LimitsWithKeys names the limits, removed ones too, that have any key as [Counts] counts them.
+// LimitsWithKeys names the limits, removed ones too, that have any key as [Host.Counts] counts them.
 func (e Host) LimitsWithKeys() (names []string) {
 	e.readRules(func(r *rules, _ Time) {
 		for _, m := range r.meters {
@@ -104,7 +99,7 @@ func (e Host) LimitsWithKeys() (names []string) {
 }
 
 // Counts returns the sizes of the state.
-func (e Host) Counts() (n Counts) {
+func (e Host) Counts() (n stats.Counts) {
 	e.readRules(func(r *rules, _ Time) {
 		for _, m := range r.meters {
 			n.Keys += m.keys()

@@ -108,11 +108,11 @@ func (m *meter) lifetime(overrides extremes) Duration {
 }
 
 // find returns nil if the key has no cell.
-func (m *meter) find(at place, key string) (u usage) {
+func (m *meter) find(at place, key string) (*head, usage) {
 	if t := m.tables[at.shard()]; t != nil {
-		_, u = t.find(at.hash(), key)
+		return t.find(at.hash(), key)
 	}
-	return u
+	return nil, nil
 }
 
 // changeTable runs f on a shard's table, and counts the keys and bytes that it
@@ -134,13 +134,8 @@ func (m *meter) changeTable(shard int, f func(usageTable)) {
 	m.updateHint(shard)
 }
 
-func (m *meter) insert(at place, key string) (h *head, u usage) {
-	m.changeTable(at.shard(), func(t usageTable) { h, u = t.insert(at.hash(), key) })
-	return h, u
-}
-
 func (m *meter) remove(at place, key string) {
-	if u := m.find(at, key); u != nil {
+	if _, u := m.find(at, key); u != nil {
 		m.memory.grow(-m.heapBytes(u))
 		m.changeTable(at.shard(), func(t usageTable) { t.remove(at.hash(), key) })
 	}

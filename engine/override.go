@@ -110,7 +110,7 @@ func (s OverrideStack) validate() error {
 // Outranks reports whether o's numbers win over those of a new override, on the
 // keys of a limit that both match.
 func (o Override) Outranks(added Override, l Limit) bool {
-	ours, theirs := sortedByName(JoinLike(o.Match, o.Like)), sortedByName(JoinLike(added.Match, added.Like))
+	ours, theirs := sortedByName(o.Match.JoinLike(o.Like)), sortedByName(added.Match.JoinLike(added.Like))
 	a, _ := newGroup(sortedNames(ours)).bind(l.Per)
 	b, _ := newGroup(sortedNames(theirs)).bind(l.Per)
 	order := strongerFirst(a, b)

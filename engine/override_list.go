@@ -65,7 +65,7 @@ func (e *Engine) Overrides(ctx context.Context, q OverrideQuery) (page OverrideP
 		if slices.ContainsFunc(slices.Concat(q.Match, q.Like), isUnknown) {
 			continue
 		}
-		wanted, err := NewSelector(m.definition().ByNetwork(q.Match), q.Like)
+		wanted, err := newSelector(m.definition().ByNetwork(q.Match), q.Like)
 		if err != nil {
 			return page, err
 		}
@@ -89,7 +89,7 @@ func (e *Engine) Overrides(ctx context.Context, q OverrideQuery) (page OverrideP
 
 // eachOverride visits the meter's overrides in force that could apply to a key
 // that is wanted. It calls between whenever it holds no lock.
-func (e *Engine) eachOverride(m *meter, wanted Selector, visit func(listedLayer), between func()) {
+func (e *Engine) eachOverride(m *meter, wanted selector, visit func(listedLayer), between func()) {
 	visitStack := func(s matchedStack, now Time) {
 		for depth := range s.layers {
 			if l := &s.layers[depth]; l.activeAt(now) {
@@ -136,7 +136,7 @@ func (g *overrideGroup) valuesIn(attrs Attrs) (values []string, whole bool) {
 
 // mayApply reports whether the stack with this key can apply to a key that is
 // wanted. Two patterns count as meeting if one covers the other.
-func (g *overrideGroup) mayApply(key string, wanted Selector) bool {
+func (g *overrideGroup) mayApply(key string, wanted selector) bool {
 	if len(wanted.match)+len(wanted.like) == 0 {
 		return true
 	}
@@ -167,7 +167,7 @@ func (e *Engine) countOverrides(m *meter) (n int64) {
 	})
 	if n > 0 && n <= smallScan {
 		n = 0
-		e.eachOverride(m, Selector{}, func(listedLayer) { n++ }, func() {})
+		e.eachOverride(m, selector{}, func(listedLayer) { n++ }, func() {})
 	}
 	return n
 }

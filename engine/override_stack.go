@@ -45,7 +45,7 @@ func (l *layer) end() moment            { return moment{at: l.until} }
 
 // override takes the match with its patterns joined.
 func (l *layer) override(limit string, joined Attrs, now Time) Override {
-	match, like := SplitLike(joined)
+	match, like := joined.SplitLike()
 	o := Override{
 		Limit: limit, Match: match, Like: like, Numbers: l.Numbers, Block: l.block, Exempt: l.exempt,
 		Reason: l.reason, By: l.by, InFile: l.origin == fromFile,

@@ -28,7 +28,7 @@ func (e *Engine) OverrideStack(limit string, match, like Attrs) (s OverrideStack
 }
 
 func (e *Engine) runTimeStack(limit string, match, like Attrs, now Time) OverrideStack {
-	found, joined := OverrideStack{Limit: limit, Match: match, Like: like, At: now}, JoinLike(match, like)
+	found, joined := OverrideStack{Limit: limit, Match: match, Like: like, At: now}, match.JoinLike(like)
 	if s := e.findStack(limit, joined); s != nil {
 		for _, l := range s.layers {
 			if l.origin != fromFile && l.activeAt(now) {
@@ -49,7 +49,7 @@ func (c *call) setStack(s OverrideStack) {
 			want = append(want, newLayer(&o, timed, until))
 		}
 	}
-	c.replaceLayers(s.Limit, JoinLike(s.Match, s.Like), false, want, at)
+	c.replaceLayers(s.Limit, s.Match.JoinLike(s.Like), false, want, at)
 }
 
 // fileOverride is what the policies file now has for a match: one layer, or none.
@@ -67,7 +67,7 @@ func (e *Engine) changedFileOverrides(limits []Limit) (changed []fileOverride) {
 		for some := range slices.Chunk(l.Overrides, 256) {
 			e.readRules(func(*rules, Time) {
 				for i := range some {
-					match := JoinLike(l.ByNetwork(some[i].Match), some[i].Like)
+					match := l.ByNetwork(some[i].Match).JoinLike(some[i].Like)
 					s, want := e.findStack(l.Name, match), newLayer(&some[i], fromFile, never)
 					wanted[s] = true
 					if s == nil || !slices.Contains(s.layers, want) {

@@ -2,11 +2,6 @@ package engine
 
 import "slices"
 
-// Preflight is the attribute that marks a browser's CORS preflight, which cannot have the
-// headers of the request that it announces. Limits for which it has no key are left out.
-// It is an attribute so that previews and replays of recorded calls see it too.
-const Preflight = "cors_preflight"
-
 // candidates are the limits that apply to a request if their conditions hold.
 func (pol *policy) candidates(attrs Attrs) limitSet {
 	if attrs.Get(Preflight) == "" {

@@ -7,9 +7,6 @@ import (
 	"github.com/sluice/sluice/internal/codec"
 )
 
-// Quota allows so much cost in each period of the calendar.
-const Quota Kind = "quota"
-
 var quotaKind = kindSpec{
 	kind: Quota, fields: append([]string{"period", "zone", "counts"}, cappedFields...), countsCost: true, keepsPlace: true,
 	measure: func(n *Numbers) measures {

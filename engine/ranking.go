@@ -22,7 +22,7 @@ const (
 // keyScan is a query that has been checked.
 type keyScan struct {
 	KeyQuery
-	chosen Selector
+	chosen selector
 }
 
 // ranking is the two ends of a limit's keys in some order.

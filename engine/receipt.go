@@ -3,6 +3,7 @@ package engine
 import (
 	"slices"
 
+	"github.com/sluice/sluice/engine/persist"
 	"github.com/sluice/sluice/internal/codec"
 )
 
@@ -24,7 +25,7 @@ type receipt struct {
 	warnings  []Warning
 	// settlement is what a settled request was settled with.
 	settlement []amount
-	holds      []hold
+	holds      []persist.Hold
 	// repeats counts the callers after the first that were, or are about to be, told "allowed".
 	repeats int64
 }
@@ -38,20 +39,10 @@ const (
 	charged
 )
 
-// hold is what a request was charged to one key.
-type hold struct {
-	meter int64
-	key   string
-	epoch uint32
-	mark  int64
-	units int64
-	tier  string
-}
-
 // heldKey is the key of a hold.
 type heldKey struct {
 	keyState
-	hold *hold
+	hold *persist.Hold
 	// stands is set while the key's use is still the one that the charge was part of.
 	stands bool
 }
@@ -101,9 +92,9 @@ func (c *call) aimHeld() {
 	for i := range c.receipt.holds {
 		hold := &c.receipt.holds[i]
 		// A meter is dropped only after its use has run out.
-		if m := c.rules.byID[hold.meter]; m != nil {
+		if m := c.rules.byID[hold.Meter]; m != nil {
 			h := extend(&c.held)
-			h.aim(m, hold.key)
+			h.aim(m, hold.Key)
 			h.hold = hold
 		}
 	}
@@ -115,7 +106,7 @@ func (c *call) checkReceipt() bool {
 	for i := range c.held {
 		h := &c.held[i]
 		h.look(c.now)
-		h.stands = h.live && h.hold.units > 0 && h.head.epoch == h.hold.epoch
+		h.stands = h.live && h.hold.Units > 0 && h.head.epoch == h.hold.Epoch
 		if !h.meter.spec.leases {
 			continue
 		}
@@ -160,7 +151,7 @@ func (c *call) replay(d *Decision) {
 	*d = Decision{Allowed: true, Replayed: true, Remaining: r.remaining, ID: r.id, Lease: c.leaseLeft(), Shadow: r.shadow, Warnings: r.warnings}
 }
 
-func (c *call) issueReceipt(pol *policy, req *Request, d *Decision, holds []hold) {
+func (c *call) issueReceipt(pol *policy, req *Request, d *Decision, holds []persist.Hold) {
 	r := &c.receipt
 	*r = receipt{
 		id: c.id, policy: pol.name, at: c.now, chargedAt: c.now, leased: c.leases, attrs: r.attrs[:0],

@@ -1,6 +1,9 @@
 package engine
 
-import "github.com/sluice/sluice/internal/codec"
+import (
+	"github.com/sluice/sluice/engine/persist"
+	"github.com/sluice/sluice/internal/codec"
+)
 
 func (r *receipt) encode(buf []byte) []byte {
 	buf = codec.String(buf, 1, r.policy)
@@ -21,12 +24,12 @@ func (r *receipt) encode(buf []byte) []byte {
 	for i := range r.holds {
 		h := &r.holds[i]
 		buf, start = codec.Begin(buf, 9)
-		buf = codec.Int(buf, 1, h.meter)
-		buf = codec.String(buf, 2, h.key)
-		buf = codec.Fixed32(buf, 3, h.epoch)
-		buf = codec.Int(buf, 4, h.mark)
-		buf = codec.Int(buf, 5, h.units)
-		buf = codec.End(codec.String(buf, 6, h.tier), start)
+		buf = codec.Int(buf, 1, h.Meter)
+		buf = codec.String(buf, 2, h.Key)
+		buf = codec.Fixed32(buf, 3, h.Epoch)
+		buf = codec.Int(buf, 4, h.Mark)
+		buf = codec.Int(buf, 5, h.Units)
+		buf = codec.End(codec.String(buf, 6, h.Tier), start)
 	}
 	buf = codec.Int(buf, 10, r.repeats)
 	buf = codec.Int(buf, 11, r.at.Sub(r.chargedAt))
@@ -59,7 +62,8 @@ func (r *receipt) decode(in *codec.Reader) {
 	}
 	r.holds = r.holds[:0]
 	for range in.Each(9) {
-		r.holds = append(r.holds, hold{in.Int(1), in.String(2), uint32(in.Bits(3)), int64(in.Bits(4)), in.Int(5), in.String(6)})
+		cell := persist.Cell{Meter: in.Int(1), Key: in.String(2)}
+		r.holds = append(r.holds, persist.Hold{Cell: cell, Epoch: uint32(in.Bits(3)), Mark: int64(in.Bits(4)), Units: in.Int(5), Tier: in.String(6)})
 	}
 	r.repeats = in.Int(10)
 	r.chargedAt = r.at - Time(in.Bits(11))

@@ -52,6 +52,12 @@ func (m Meter) Values(key string) Attrs { return keyAttrs(m.Limit.Per, key) }
 // Key returns the meter's key for attrs.
 func (m Meter) Key(attrs Attrs) string { return keyOf(attrs, m.Limit.Per) }
 
+// Select returns a test of whether a key of the meter, or of one of its companions, has these values and matches these patterns.
+func (m Meter) Select(match, like Attrs) (func(key string) bool, error) {
+	chosen, err := m.Limit.selector(match, like)
+	return func(key string) bool { return chosen.selectsKey(m.Limit.Per, key) }, err
+}
+
 // capture is the journal of a replica.
 type capture struct{ log []byte }
 
@@ -71,17 +77,8 @@ func NewReplica(clock Clock, wall func() time.Time) *Replica {
 	return r
 }
 
-// RequestCells appends the cells that a take of the request needs. There may be none.
-func (r *Replica) RequestCells(cells []persist.Cell, req *Request) ([]persist.Cell, error) {
-	return r.planCells(cells, req, false)
-}
-
-// ChargeCells is RequestCells for a Charge.
-func (r *Replica) ChargeCells(cells []persist.Cell, req *Request) ([]persist.Cell, error) {
-	return r.planCells(cells, req, true)
-}
-
-func (r *Replica) planCells(cells []persist.Cell, req *Request, charging bool) ([]persist.Cell, error) {
+// RequestCells appends the cells that a take or a charge of the request needs. There may be none.
+func (r *Replica) RequestCells(cells []persist.Cell, req *Request, charging bool) ([]persist.Cell, error) {
 	if err := req.validate(charging); err != nil {
 		return nil, err
 	}
@@ -130,7 +127,7 @@ func (k *keyState) appendCells(cells []persist.Cell, withBan bool) []persist.Cel
 // IsAhead reports whether an id's loaded receipt is from later rules than the replica's.
 func (r *Replica) IsAhead(id string) (ahead bool) {
 	r.lookAtReceipt(id, func(c *call) {
-		ahead = slices.ContainsFunc(c.receipt.holds, func(h hold) bool { return h.meter > c.rules.lastID })
+		ahead = slices.ContainsFunc(c.receipt.holds, func(h persist.Hold) bool { return h.Meter > c.rules.lastID })
 	})
 	return ahead
 }

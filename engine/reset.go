@@ -48,7 +48,7 @@ func (c *call) reset(r Reset) (live int, err error) {
 }
 
 // resetMeter visits each live key before it goes.
-func (c *call) resetMeter(m *meter, chosen Selector, visit func(*keyState)) {
+func (c *call) resetMeter(m *meter, chosen selector, visit func(*keyState)) {
 	var k keyState
 	for _, shard := range m.shardsWith(chosen) {
 		dropped := false
@@ -67,11 +67,14 @@ func (c *call) resetMeter(m *meter, chosen Selector, visit func(*keyState)) {
 }
 
 // removeChosen removes the chosen keys of one shard, each after a last look at it.
-func (m *meter) removeChosen(shard int, chosen Selector, lastLook func(key string)) {
+func (m *meter) removeChosen(shard int, chosen selector, lastLook func(key string)) {
 	if len(chosen.match) == len(m.per) {
 		key := keyOf(chosen.match, m.per)
 		at := placeOf(key, m.engine.seed)
-		if at.shard() == shard && m.find(at, key) != nil {
+		if at.shard() != shard {
+			return
+		}
+		if _, u := m.find(at, key); u != nil {
 			lastLook(key)
 			m.remove(at, key)
 		}
@@ -94,7 +97,7 @@ var everyShard = func() (all []int) {
 }()
 
 // shardsWith returns the shards that can hold the chosen keys.
-func (m *meter) shardsWith(chosen Selector) []int {
+func (m *meter) shardsWith(chosen selector) []int {
 	if len(chosen.match) == len(m.per) {
 		return []int{m.engine.shardOf(keyOf(chosen.match, m.per))}
 	}

@@ -131,7 +131,7 @@ func (l *loader) readKey() (key string, at place, ok bool) {
 
 func (l *loader) loadUsage(o op, m *meter) {
 	if o == opReset {
-		chosen, err := NewSelector(SplitLike(readAttrs(&l.in, tagValue, nil)))
+		chosen, err := newSelector(readAttrs(&l.in, tagValue, nil).SplitLike())
 		l.in.Require(err == nil)
 		if !l.in.Bad() {
 			m.removeChosen(l.part, chosen, func(string) {})

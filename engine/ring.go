@@ -7,9 +7,6 @@ import (
 	"github.com/sluice/sluice/internal/codec"
 )
 
-// Ring allows so much cost in any stretch of time as long as its window, exactly.
-const Ring Kind = "ring"
-
 var ringKind = kindSpec{
 	kind: Ring, fields: append([]string{"window", "counts"}, cappedFields...), countsCost: true, listLike: true,
 	measure: byWindow, lifetime: longestWindow, lasting: windowOnly, newTable: newUsageTable[ring],

@@ -138,7 +138,7 @@ func (m *meter) definition() (l Limit) {
 	return l
 }
 
-func (m *meter) selector(match, like Attrs) (Selector, error) {
+func (m *meter) selector(match, like Attrs) (selector, error) {
 	return m.definition().selector(match, like)
 }
 

@@ -13,9 +13,9 @@ import (
 // pattern ends in a mark that no attribute's can.
 const likeMark = "~"
 
-// JoinLike is the reverse of [SplitLike]. It gives each network one spelling.
-func JoinLike(match, like Attrs) Attrs {
-	joined := slices.Clip(match)
+// JoinLike is the reverse of [Attrs.SplitLike]. It gives each network one spelling.
+func (a Attrs) JoinLike(like Attrs) Attrs {
+	joined := slices.Clip(a)
 	for _, attr := range like {
 		if p, err := parsePattern(attr.Value); err == nil {
 			attr.Value = p.Text
@@ -27,9 +27,9 @@ func JoinLike(match, like Attrs) Attrs {
 
 // SplitLike parts arguments that [ParseAttrs] has read: name=value is an exact
 // value, and name~=pattern a pattern.
-func SplitLike(args Attrs) (match, like Attrs) {
+func (a Attrs) SplitLike() (match, like Attrs) {
 	match = Attrs{}
-	for _, attr := range args {
+	for _, attr := range a {
 		if name, isLike := strings.CutSuffix(attr.Name, likeMark); isLike {
 			like = append(like, Attr{name, attr.Value})
 		} else {
@@ -39,8 +39,8 @@ func SplitLike(args Attrs) (match, like Attrs) {
 	return match, like
 }
 
-// Selector tests attributes against exact values and patterns.
-type Selector struct {
+// selector tests attributes against exact values and patterns.
+type selector struct {
 	match Attrs
 	like  []namedPattern
 }
@@ -58,9 +58,16 @@ func parsePattern(text string) (*pattern.Pattern, error) {
 	return pattern.Parse(text)
 }
 
-// NewSelector fails if a pattern cannot match.
-func NewSelector(match, like Attrs) (Selector, error) {
-	s := Selector{match: match}
+// Matcher takes the values of a as patterns, and returns a test of whether
+// some attributes match them all. It fails if a pattern cannot match.
+func (a Attrs) Matcher() (func(Attrs) bool, error) {
+	s, err := newSelector(nil, a)
+	return s.selects, err
+}
+
+// newSelector fails if a pattern cannot match.
+func newSelector(match, like Attrs) (selector, error) {
+	s := selector{match: match}
 	for _, attr := range like {
 		p, err := parsePattern(attr.Value)
 		if err != nil {
@@ -71,8 +78,8 @@ func NewSelector(match, like Attrs) (Selector, error) {
 	return s, nil
 }
 
-// Selects reports whether attrs have all of the values, and match all of the patterns.
-func (s Selector) Selects(attrs Attrs) bool {
+// selects reports whether attrs have all of the values, and match all of the patterns.
+func (s selector) selects(attrs Attrs) bool {
 	for _, p := range s.like {
 		if !p.Matches(attrs.Get(p.name)) {
 			return false
@@ -81,15 +88,15 @@ func (s Selector) Selects(attrs Attrs) bool {
 	return attrs.Has(s.match)
 }
 
-func (s Selector) joined() Attrs {
+func (s selector) joined() Attrs {
 	var like Attrs
 	for _, p := range s.like {
 		like = append(like, Attr{p.name, p.Text})
 	}
-	return JoinLike(s.match, like)
+	return s.match.JoinLike(like)
 }
 
-func (s Selector) selectsKey(per []string, key string) bool {
+func (s selector) selectsKey(per []string, key string) bool {
 	if len(s.match)+len(s.like) == 0 {
 		return true
 	}
@@ -98,11 +105,11 @@ func (s Selector) selectsKey(per []string, key string) bool {
 	for i, value := range splitKey(values[:0], key, len(per)) {
 		attrs[i] = Attr{per[i], value}
 	}
-	return s.Selects(attrs[:len(per)])
+	return s.selects(attrs[:len(per)])
 }
 
 // selector checks that values and patterns can name keys of the limit.
-func (l Limit) selector(match, like Attrs) (Selector, error) {
+func (l Limit) selector(match, like Attrs) (selector, error) {
 	both := slices.Concat(match, like)
 	for i, attr := range both {
 		field := "match"
@@ -110,16 +117,16 @@ func (l Limit) selector(match, like Attrs) (Selector, error) {
 			field = "like"
 		}
 		if !slices.Contains(l.Per, attr.Name) {
-			return Selector{}, fieldError(field, "%s has no attribute %.140q: it is per [%s]", l.Name, attr.Name, strings.Join(l.Per, ", "))
+			return selector{}, fieldError(field, "%s has no attribute %.140q: it is per [%s]", l.Name, attr.Name, strings.Join(l.Per, ", "))
 		}
 		if attr.Value == "" {
-			return Selector{}, fieldError(field, "attribute %q is empty", attr.Name)
+			return selector{}, fieldError(field, "attribute %q is empty", attr.Name)
 		}
 	}
 	if err := both.Validate(); err != nil {
-		return Selector{}, fieldError("match", "%v", err)
+		return selector{}, fieldError("match", "%v", err)
 	}
-	s, err := NewSelector(l.ByNetwork(match), like)
+	s, err := newSelector(l.ByNetwork(match), like)
 	for _, p := range s.like {
 		if lengths, byNetwork := l.Prefix[p.name]; byNetwork && p.IsNetwork() && p.Network.Bits() > lengths.of(p.Network) {
 			return s, fieldError("like", "%s cannot match, since %s counts %s by /%d networks", p.Text, l.Name, p.name, lengths.of(p.Network))

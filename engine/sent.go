@@ -6,16 +6,6 @@ import (
 	"strings"
 )
 
-// A part of a [Joint] can bring its own limit in these two attributes. Its cap
-// then stands in for that of each limit that applies and counts over that time.
-// If any that apply have SentPer in their Per, the others are left out.
-const (
-	// SentCap is a whole number, and 0 blocks.
-	SentCap = "sent_cap"
-	// SentPer is a [Period] or a duration.
-	SentPer = "sent_per"
-)
-
 // A sent cap is a tier, so that a key is shown and refills by that of its last admitted call.
 const sentTierPrefix = SentCap + "="
 

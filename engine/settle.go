@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/sluice/sluice/engine/persist"
+	"github.com/sluice/sluice/engine/stats"
 )
 
 // Settle states the real costs of an admitted request, and ends its leases. A
@@ -55,8 +56,8 @@ func (c *call) settle(s *Settlement, out *Recorded) {
 		if !given {
 			continue
 		}
-		if s.WithRequest && actual != h.hold.units {
-			out.Changes = append(out.Changes, CostChange{h.meter.name, h.meter.unit, actual - h.hold.units})
+		if s.WithRequest && actual != h.hold.Units {
+			out.Changes = append(out.Changes, stats.CostChange{Limit: h.meter.name, Unit: h.meter.unit, By: actual - h.hold.Units})
 		}
 		c.correct(h, actual)
 		if !h.meter.retired {
@@ -78,9 +79,9 @@ func (c *call) settle(s *Settlement, out *Recorded) {
 
 // correct makes up the difference between what a key was charged and the actual cost.
 func (c *call) correct(h *heldKey, actual int64) {
-	estimate := h.hold.units
+	estimate := h.hold.Units
 	if actual < estimate && h.stands {
-		c.charge = charge{at: c.receipt.chargedAt, units: estimate, stays: actual, mark: h.hold.mark}
+		c.charge = charge{at: c.receipt.chargedAt, units: estimate, stays: actual, mark: h.hold.Mark}
 		c.subtract(&h.keyState)
 		h.refresh(c.now)
 	}
@@ -88,7 +89,7 @@ func (c *call) correct(h *heldKey, actual int64) {
 		return
 	}
 	if !h.live {
-		h.useTier(h.hold.tier, c.now)
+		h.useTier(h.hold.Tier, c.now)
 	}
 	if h.counted() {
 		c.charge = charge{at: c.now, units: actual - estimate}
@@ -126,7 +127,7 @@ func (c *call) recordCharge(req *Request, out *Recorded) (persist.Position, erro
 	if req.WithTrace && !d.Replayed {
 		for i := range c.plan {
 			s := &c.plan[i]
-			out.Changes = append(out.Changes, CostChange{s.meter.name, s.meter.unit, s.cost})
+			out.Changes = append(out.Changes, stats.CostChange{Limit: s.meter.name, Unit: s.meter.unit, By: s.cost})
 		}
 	}
 	return end, err

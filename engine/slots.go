@@ -8,9 +8,6 @@ import (
 	"github.com/sluice/sluice/internal/codec"
 )
 
-// Slots allows so many calls at once. Each holds a lease until it is released or runs out.
-const Slots Kind = "slots"
-
 const (
 	defaultLease      = 10 * Minute
 	defaultRetryAfter = 30 * Second

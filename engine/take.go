@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"strings"
@@ -38,7 +37,10 @@ func (e *Engine) Take(ctx context.Context, req Request) (d Decision, err error) 
 
 // Batch takes the requests in order, and waits for the journal once. None waits for room.
 func (e *Engine) Batch(ctx context.Context, reqs []Request) ([]Result, error) {
-	if err := cmp.Or(CheckBatch(reqs), e.ready(ctx)); err != nil {
+	if len(reqs) > MaxBatch {
+		return nil, ErrBatchTooLong
+	}
+	if err := e.ready(ctx); err != nil {
 		return nil, err
 	}
 	c := e.begin()

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/engine/stats"
 	"github.com/sluice/sluice/internal/test/must"
 )
 
@@ -119,7 +120,7 @@ func TestReleasedSlotsLeaveNothing(t *testing.T) {
 		_, err := e.Release(t.Context(), d.ID)
 		must.Do(t, err)
 	}
-	if got := e.Host().Counts(); got != (engine.Counts{}) {
+	if got := e.Host().Counts(); got != (stats.Counts{}) {
 		t.Errorf("left behind: %+v", got)
 	}
 }
@@ -133,12 +134,12 @@ func TestIdleStateGoesAway(t *testing.T) {
 	must.Do(t, e.Override(t.Context(), engine.Override{Limit: "p.ring", Match: attrs("k=x"), Numbers: engine.Numbers{Window: engine.Second}, For: engine.Minute}))
 	allowed(t, e, call("x", 1))
 	sweep(e)
-	if got, want := e.Host().Counts(), (engine.Counts{Keys: int64(len(limits)), IDs: 1, Overrides: 1}); got != want {
+	if got, want := e.Host().Counts(), (stats.Counts{Keys: int64(len(limits)), IDs: 1, Overrides: 1}); got != want {
 		t.Errorf("while live: %+v, want %+v", got, want)
 	}
 	clock.Advance(engine.Hour)
 	sweep(e)
-	if got := e.Host().Counts(); got != (engine.Counts{}) {
+	if got := e.Host().Counts(); got != (stats.Counts{}) {
 		t.Errorf("left behind: %+v", got)
 	}
 }

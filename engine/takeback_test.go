@@ -3,6 +3,7 @@ package engine_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"testing"
 
 	"github.com/sluice/sluice/engine"
@@ -75,4 +76,30 @@ func TestAChargeStaysOnceARepeatWasToldAllowed(t *testing.T) {
 		t.Fatal(err)
 	}
 	denied(t, e, call("x", 1), "window", engine.Minute)
+}
+
+// Among this many keys some share a table, where removing one moves another.
+func TestTakingBackAJointRequestKeepsWhatOthersWereCharged(t *testing.T) {
+	e, journal, _ := startFailing(limit(engine.Ring, 5))
+	for round := range 100 {
+		j := joint()
+		for i := range engine.MaxParts {
+			j.Parts = append(j.Parts, part(fmt.Sprint("k=", round, ".", i), 1))
+		}
+		busy := j.Parts[engine.MaxParts/2:]
+		journal.wait = func() error {
+			for _, p := range busy {
+				allowed(t, e, call(p.Attrs.Get("k"), 1))
+			}
+			return errDiskFull
+		}
+		if _, err := e.Host().TakeJoint(t.Context(), j); !errors.Is(err, errDiskFull) {
+			t.Fatal(err)
+		}
+		for _, p := range busy {
+			if used := must.Get(e.Peek(t.Context(), call(p.Attrs.Get("k"), 1))).Limits[0].Used; used != 1 {
+				t.Fatalf("%s has used %d", p.Attrs, used)
+			}
+		}
+	}
 }

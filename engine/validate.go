@@ -221,7 +221,7 @@ func (l *Limit) validateOverrides() error {
 		if err := o.Validate(*l); err != nil {
 			return err
 		}
-		keys := sortedByName(JoinLike(l.ByNetwork(o.Match), o.Like)).String()
+		keys := sortedByName(l.ByNetwork(o.Match).JoinLike(o.Like)).String()
 		if seen[keys] {
 			return fieldError("match", "two overrides match {%s}: merge them", keys)
 		}

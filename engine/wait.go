@@ -56,7 +56,7 @@ type answer struct {
 	decision  Decision
 	err       error
 	end       persist.Position
-	admission *Admission
+	admission *persist.Admission
 }
 
 // MayWait reports whether the request asks to wait for room.

@@ -9,10 +9,6 @@ import (
 	"github.com/sluice/sluice/internal/codec"
 )
 
-// ErrWaitStopped ends the wait of a request, uncharged, when its limiter stops or
-// hands its database over. If it has an id and comes again within 3 seconds, it keeps its place.
-var ErrWaitStopped error = &Error{Fault: ErrUnavailable, Field: "wait_ms", Message: "sluice is stopping, so the request cannot wait; it was not charged"}
-
 // placeKeptFor is how long the room that a stopped request waited for is kept for it.
 const placeKeptFor = 3 * Second
 

@@ -2,9 +2,6 @@ package engine
 
 import "github.com/sluice/sluice/internal/codec"
 
-// Window allows so much cost in a fixed window, which opens at a key's first admitted call.
-const Window Kind = "window"
-
 var windowKind = kindSpec{
 	kind: Window, fields: append([]string{"window", "counts"}, cappedFields...), countsCost: true,
 	measure: byWindow, lifetime: longestWindow, lasting: windowOnly, newTable: newUsageTable[window],

@@ -45,3 +45,22 @@ type Cell struct {
 	Meter int64
 	Key   string
 }
+
+// Hold is what a request was charged to one key.
+type Hold struct {
+	Cell
+	// Epoch tells whether the key's use is still the one that the charge was part of.
+	Epoch uint32
+	// Mark is how the key's usage knows the charge.
+	Mark, Units int64
+	Tier        string
+}
+
+// Admission is what is needed to take a charge back, if its caller gets an error after all.
+type Admission struct {
+	// ID is empty unless the charge has a receipt, which then has the Holds.
+	ID    string
+	Holds []Hold
+	// At is the time of the charge, by the engine's clock.
+	At int64
+}

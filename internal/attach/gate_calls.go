@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/engine/stats"
 	"github.com/sluice/sluice/internal/access"
 	"github.com/sluice/sluice/internal/node"
 	"github.com/sluice/sluice/internal/wire"
@@ -111,7 +112,7 @@ func (g *gate) Reload(ctx context.Context) error {
 }
 
 // Fullness is as [node.Node.Fullness], and empty once another process has the keys.
-func (g *gate) Fullness(ctx context.Context) (counts []engine.Fullness, err error) {
+func (g *gate) Fullness(ctx context.Context) (counts []stats.Fullness, err error) {
 	err = g.read(ctx, func(ctx context.Context, t *target) (err error) {
 		if t.node != nil {
 			counts, err = t.node.Fullness(ctx)

@@ -63,7 +63,7 @@ stands for any characters and \ escapes.`
 // nameAndSelection reads [NAME] k=v... k~=pattern...
 func nameAndSelection(args []string) (name string, match, like engine.Attrs, err error) {
 	name, pairs, err := optionalNameAndPairs(args)
-	match, like = engine.SplitLike(pairs)
+	match, like = pairs.SplitLike()
 	return name, match, like, err
 }
 

@@ -46,7 +46,7 @@ func (f *requestFlags) read(args []string) (req engine.Request, err error) {
 		return req, err
 	}
 	// Left in, a pattern would be an attribute that no limit looks at.
-	if _, like := engine.SplitLike(req.Attrs); like != nil {
+	if _, like := req.Attrs.SplitLike(); like != nil {
 		return req, invalid("%s is a pattern, and a request has only values: write name=value", show.Selection(nil, like[:1]))
 	}
 	given, err := parseCosts(*f.costs)

@@ -9,8 +9,8 @@ import (
 
 // Batch takes the requests in order, in shared round trips.
 func (s *Store) Batch(ctx context.Context, reqs []engine.Request) ([]engine.Result, error) {
-	if err := engine.CheckBatch(reqs); err != nil {
-		return nil, err
+	if len(reqs) > engine.MaxBatch {
+		return nil, engine.ErrBatchTooLong
 	}
 	if err := s.outage(); err != nil {
 		return nil, err

@@ -8,20 +8,34 @@ import (
 	"github.com/sluice/sluice/engine/persist"
 )
 
+// scope is some keys of a meter, and the same keys of its companions.
+type scope struct {
+	label string
+	has   func(key string) bool
+	// single is set if it can have no other key than onlyKey.
+	single  bool
+	onlyKey string
+}
+
+func (m *meter) scope(match, like engine.Attrs) (scope, error) {
+	has, err := m.Select(match, like)
+	return scope{m.label, has, len(match) == len(m.Limit.Per), m.Key(m.Limit.ByNetwork(match))}, err
+}
+
 // eachCell visits, a page at a time, the cells in the store that some meters have in a scope.
-func (s *Store) eachCell(ctx context.Context, scope engine.Scope, meters []int64, visit func([]persist.Cell) error) error {
-	if key, is := scope.OnlyKey(); is {
-		return visit(cellsOf(key, meters))
+func (s *Store) eachCell(ctx context.Context, scope scope, meters []int64, visit func([]persist.Cell) error) error {
+	if scope.single {
+		return visit(cellsOf(scope.onlyKey, meters))
 	}
 	pattern := "use:*"
 	if len(meters) == 1 {
-		pattern += "}" + labelOf(scope.Meter) + ":*"
+		pattern += "}" + scope.label + ":*"
 	}
 	l := s.currentLayout()
 	return s.scan(ctx, pattern, func(names []string) error {
 		var cells []persist.Cell
 		for _, name := range names {
-			if cell, ok := l.usageCell(name); ok && slices.Contains(meters, cell.Meter) && scope.Has(cell.Key) {
+			if cell, ok := l.usageCell(name); ok && slices.Contains(meters, cell.Meter) && scope.has(cell.Key) {
 				cells = append(cells, cell)
 			}
 		}
@@ -74,7 +88,8 @@ func (s *Store) isLive(c *cached) bool {
 }
 
 func (s *Store) countLive(ctx context.Context, m *meter) (live int, err error) {
-	err = s.eachCell(ctx, engine.Scope{Meter: m.Meter}, []int64{m.ID}, func(cells []persist.Cell) error {
+	everyKey, _ := m.scope(nil, nil) // which fits any meter
+	err = s.eachCell(ctx, everyKey, []int64{m.ID}, func(cells []persist.Cell) error {
 		n, err := s.count(ctx, oneByOne(cells), func(one []*cached) bool { return s.isLive(one[0]) })
 		live += n
 		return err

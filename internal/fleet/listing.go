@@ -9,7 +9,7 @@ import (
 )
 
 // readScope brings every key in a scope up to date in the cache, with its strikes and bans.
-func (s *Store) readScope(ctx context.Context, m *meter, scope engine.Scope) error {
+func (s *Store) readScope(ctx context.Context, m *meter, scope scope) error {
 	round := s.comingRound()
 	err := s.eachCell(ctx, scope, m.withCompanions, func(cells []persist.Cell) error {
 		if err := s.read(ctx, cells); err != nil {
@@ -17,10 +17,10 @@ func (s *Store) readScope(ctx context.Context, m *meter, scope engine.Scope) err
 		}
 		return s.checkFit(m.Meter, round)
 	})
-	if _, single := scope.OnlyKey(); err != nil || single {
+	if err != nil || scope.single {
 		return err
 	}
-	return s.rereadMissed(ctx, round, func(c persist.Cell) bool { return slices.Contains(m.withCompanions, c.Meter) && scope.Has(c.Key) })
+	return s.rereadMissed(ctx, round, func(c persist.Cell) bool { return slices.Contains(m.withCompanions, c.Meter) && scope.has(c.Key) })
 }
 
 // checkFit fails if keys that were read since a round have left the cache, so
@@ -44,12 +44,12 @@ func (s *Store) Keys(ctx context.Context, q engine.KeyQuery) (page engine.KeyPag
 	if m == nil {
 		return s.replica.Keys(ctx, q) // which names the limits that there are
 	}
-	scope, err := m.Scope(q.Match, q.Like)
+	scope, err := m.scope(q.Match, q.Like)
 	if err != nil {
 		return page, err
 	}
 	round := s.comingRound()
-	if _, single := scope.OnlyKey(); q.Live && s.opts.Stays && !single {
+	if q.Live && s.opts.Stays && !scope.single {
 		s.surveys.view(m)
 		err = s.surveyLately(ctx)
 	} else {

@@ -123,7 +123,7 @@ func randomOperation(t *testing.T, rng *rand.Rand) randomCall {
 	ctx, id := t.Context(), "r"+strconv.Itoa(rng.IntN(12))
 	words := strings.Fields(pick(rng, "llm.requests agent=a", "llm.requests agent~=*", "llm.tokens agent~=b*", "llm.budget org~=ac*",
 		"web.address client~=10.0.0.0/24", "web.address client~=*", "web.network client=10.0.0.7", "web.network client~=10.0.0.0/8"))
-	match, like := engine.SplitLike(request("", words[1]).Attrs)
+	match, like := request("", words[1]).Attrs.SplitLike()
 	query := engine.KeyQuery{Limit: words[0], Match: match, Like: like, Live: rng.IntN(2) == 0}
 	override := admin.OverrideEdit{Override: engine.Override{Limit: words[0], Match: match, Like: like, Numbers: engine.Numbers{Cap: 4}, For: engine.Minute}}
 	edit := pick(rng, set("llm.tokens", "cap", "100"), set("llm.tokens", "cap", "400"), set("llm.requests", "ban.for", "2m"), set("llm.budget", "period", "minute"))

@@ -14,7 +14,7 @@ func (s *Store) reset(ctx context.Context, r engine.Reset) (keys int, err error)
 	if m == nil {
 		return 0, node.ErrStale
 	}
-	scope, err := m.Scope(r.Match, r.Like)
+	scope, err := m.scope(r.Match, r.Like)
 	if err != nil {
 		return 0, err
 	}

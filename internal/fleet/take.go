@@ -64,11 +64,7 @@ func (s *Store) runTake(t *take) {
 
 // planCells leaves a request's cells in s.planned.
 func (s *Store) planCells(req *engine.Request, charging bool) (err error) {
-	if charging {
-		s.planned, err = s.replica.ChargeCells(s.planned[:0], req)
-	} else {
-		s.planned, err = s.replica.RequestCells(s.planned[:0], req)
-	}
+	s.planned, err = s.replica.RequestCells(s.planned[:0], req, charging)
 	return err
 }
 

@@ -38,7 +38,7 @@ type uncertainWrite struct {
 // takeBack is the task that gives back the charges of one swap. All of it belongs to Store.mu.
 type takeBack struct {
 	task
-	admissions []*engine.Admission
+	admissions []*persist.Admission
 	// charge is empty if the charges are known to be stored.
 	charge []uncertainWrite
 	// attempt is set after an attempt to give them back whose outcome is unknown.
@@ -90,7 +90,7 @@ func (s *Store) takeBackUncertain(g *group) {
 func (s *Store) takeBackStored(t *task) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.addTakeBack(&takeBack{task: task{tag: t.tag}, admissions: []*engine.Admission{t.admission}})
+	s.addTakeBack(&takeBack{task: task{tag: t.tag}, admissions: []*persist.Admission{t.admission}})
 	s.inbox.signal()
 }
 
@@ -144,14 +144,16 @@ func (s *Store) needTakeBack(b *takeBack) error {
 		cells = append(cells, w.cell)
 	}
 	for _, a := range b.admissions {
-		cells = a.Cells(cells)
+		for _, h := range a.Holds {
+			cells = append(cells, h.Cell)
+		}
 	}
 	// A meter is dropped, or placed anew, only once none of its use is left.
 	cells = slices.DeleteFunc(cells, func(c persist.Cell) bool { return c.Meter > 0 && !s.layout.isUnder(c, b.tag) })
 	err := s.needAll(&b.task, cells)
 	for _, a := range b.admissions {
-		if err == nil && a.ID() != "" {
-			err = s.needReceipt(&b.task, a.ID())
+		if err == nil && a.ID != "" {
+			err = s.needReceipt(&b.task, a.ID)
 		}
 	}
 	return err

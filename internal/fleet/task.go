@@ -25,7 +25,7 @@ type task struct {
 	confirm bool
 
 	// admission is what the last run charged, if anything. stored is set once the store has that run.
-	admission *engine.Admission
+	admission *persist.Admission
 	stored    bool
 
 	cells []*cached

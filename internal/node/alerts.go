@@ -7,6 +7,7 @@ import (
 
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/engine/admin"
+	"github.com/sluice/sluice/engine/stats"
 )
 
 // Alerter is told of this node's calls while their callers wait, so it must
@@ -72,4 +73,4 @@ func (n *Node) Condition(afterChange int64) Condition {
 }
 
 // Fullness counts the keys that are near their cap. Of a shared store, it knows those in this node's cache.
-func (n *Node) Fullness(ctx context.Context) ([]engine.Fullness, error) { return n.rules.Fullness(ctx) }
+func (n *Node) Fullness(ctx context.Context) ([]stats.Fullness, error) { return n.rules.Fullness(ctx) }

@@ -127,7 +127,7 @@ func TestEventsByAddressAndPattern(t *testing.T) {
 		"client~=gate* path~=/a*": "",
 	} {
 		var q admin.EventQuery
-		q.Match, q.Like = engine.SplitLike(attrs(filter))
+		q.Match, q.Like = attrs(filter).SplitLike()
 		var clients []string
 		for _, e := range f.events(q) {
 			clients = append(clients, e.Attrs.Get("client"))

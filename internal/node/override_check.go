@@ -88,8 +88,8 @@ func (n *Node) overrideWarnings(ctx context.Context, edit admin.OverrideEdit, l 
 // covers another if it matches that one's text.
 func covers(wide, narrow engine.Override) bool {
 	patterns := slices.DeleteFunc(slices.Clone(wide.Like), func(a engine.Attr) bool { return a.Value == "*" })
-	byPattern, _ := engine.NewSelector(nil, patterns) // both have been checked
-	return narrow.Match.Has(wide.Match) && byPattern.Selects(slices.Concat(narrow.Match, narrow.Like))
+	byPattern, _ := patterns.Matcher() // both have been checked
+	return narrow.Match.Has(wide.Match) && byPattern(slices.Concat(narrow.Match, narrow.Like))
 }
 
 func describeOverride(o engine.Override) string {

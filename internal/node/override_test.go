@@ -12,7 +12,7 @@ import (
 
 func overrideOf(keys string, cap int64) admin.OverrideEdit {
 	o := engine.Override{Limit: "clone.per-client", Numbers: engine.Numbers{Cap: cap}, Block: cap == 0}
-	o.Match, o.Like = engine.SplitLike(attrs(keys))
+	o.Match, o.Like = attrs(keys).SplitLike()
 	return admin.OverrideEdit{Override: o}
 }
 

@@ -66,8 +66,8 @@ func coversAll(wide, narrow []string) bool {
 	}
 	for _, text := range narrow {
 		covers := func(pattern string) bool {
-			s, err := engine.NewSelector(nil, engine.Attrs{{Value: pattern}})
-			return err == nil && s.Selects(engine.Attrs{{Value: text}})
+			matches, err := engine.Attrs{{Value: pattern}}.Matcher()
+			return err == nil && matches(engine.Attrs{{Value: text}})
 		}
 		if !slices.ContainsFunc(wide, covers) {
 			return false

@@ -44,7 +44,7 @@ func (d *document) overrides(l engine.Limit, list *value) (all []engine.Override
 			return nil, d.errorIn(item, l.Name+" override", err)
 		}
 		for _, o := range some {
-			keys := engine.JoinLike(l.ByNetwork(o.Match), o.Like)
+			keys := l.ByNetwork(o.Match).JoinLike(o.Like)
 			name := engine.Attrs(slices.SortedFunc(slices.Values(keys), func(a, b engine.Attr) int { return cmp.Compare(a.Name, b.Name) })).String()
 			earlier := seen[name]
 			if earlier == item {

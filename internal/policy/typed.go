@@ -136,7 +136,7 @@ func checkPattern(field, attr string, v *value) error {
 	if err := checkText(field, attr, v); err != nil {
 		return err
 	}
-	if _, err := engine.NewSelector(nil, engine.Attrs{{Name: attr, Value: v.scalar}}); err != nil {
+	if _, err := (engine.Attrs{{Name: attr, Value: v.scalar}}).Matcher(); err != nil {
 		return fieldError(field, "%s.%v", field, err)
 	}
 	return nil

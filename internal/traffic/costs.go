@@ -6,6 +6,7 @@ import (
 
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/engine/admin"
+	"github.com/sluice/sluice/engine/stats"
 )
 
 // costName has the unit, since an edit can change what a limit counts.
@@ -79,7 +80,7 @@ func (g groupCosts) flush() {
 }
 
 // correct counts what a settlement or a charge has changed.
-func (t *tallies) correct(changes []engine.CostChange) {
+func (t *tallies) correct(changes []stats.CostChange) {
 	for _, change := range changes {
 		total := t.costOf(change.Limit, change.Unit)
 		if change.By > 0 {

@@ -162,7 +162,7 @@ func TestTheLogFindsKeysAsTailDoes(t *testing.T) {
 		"client=10.0.0.1": 3, "client=10.0.0.0/24": 4, "client=10.0.0.0/28": 1, "client~=10.0.0.0/8": 5, "client=10.9.9.9": 0,
 		"client=2001:db8::1": 1, "client=2001:db8:0:1::7": 1, "client=2001:db8::/56": 2, "client=name:1": 1, "client~=name*": 1,
 	} {
-		match, like := engine.SplitLike(attrs(query))
+		match, like := attrs(query).SplitLike()
 		if got := s.count(admin.LogQuery{Policy: "web", Match: match, Like: like}); got != calls {
 			t.Errorf("%s: got %d calls, want %d", query, got, calls)
 		}

@@ -188,7 +188,7 @@ func (s *presets) addOverrides(ctx context.Context, rules engine.Host, limit str
 	// A call that lacks one of the limit's attributes has no key there, and no overrides.
 	page, _ := rules.Overrides(ctx, engine.OverrideQuery{Limit: limit, Match: key})
 	for _, o := range page.Overrides {
-		if name := limit + " " + engine.JoinLike(o.Match, o.Like).String(); !o.InFile && !seen[name] {
+		if name := limit + " " + o.Match.JoinLike(o.Like).String(); !o.InFile && !seen[name] {
 			seen[name] = true
 			stack := rules.OverrideStack(limit, o.Match, o.Like)
 			for i := range stack.Overrides {

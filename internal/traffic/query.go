@@ -70,9 +70,9 @@ func (r *Record) collect(events []admin.Event, c chunk, f *filter, from uint64, 
 // filter is a query's test of an event.
 type filter struct {
 	admin.EventQuery
-	// texts is the part of Match that has no other spelling, and selector tests that and Like.
+	// texts is the part of Match that has no other spelling, and isLike tests Like.
 	texts     engine.Attrs
-	selector  engine.Selector
+	isLike    func(engine.Attrs) bool
 	addresses []wantedAddress
 	origins   origins
 }
@@ -101,7 +101,7 @@ func newFilter(q admin.EventQuery, limits []engine.Limit) (f *filter, err error)
 		}
 		f.addresses = append(f.addresses, wanted)
 	}
-	f.selector, err = engine.NewSelector(f.texts, q.Like)
+	f.isLike, err = q.Like.Matcher()
 	return f, err
 }
 
@@ -133,7 +133,7 @@ func (f *filter) keeps(e *event) bool {
 
 func (f *filter) keepsRequest(e *event) bool {
 	return (f.Policy == "" || f.Policy == e.Policy) &&
-		f.selector.Selects(e.Attrs) &&
+		f.isLike(e.Attrs) && e.Attrs.Has(f.texts) &&
 		!slices.ContainsFunc(f.addresses, func(w wantedAddress) bool { return !w.finds(e) })
 }
 

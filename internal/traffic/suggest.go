@@ -83,7 +83,7 @@ func (d *demand) sumUp(ctx context.Context, count int) (admin.Demand, error) {
 		out.Overridden += int64(flagIf(key.overridden, 1))
 		for _, p := range key.peaks {
 			if d.isBucket() {
-				p.peak = cmp.Or(engine.SmallestRate(engine.Numbers{Window: key.window, Burst: d.limit.Burst}, key.uses, p.tier, boundless), beyondBurst)
+				p.peak = cmp.Or(d.SmallestRate(engine.Numbers{Window: key.window, Burst: d.limit.Burst}, key.uses, p.tier, boundless), beyondBurst)
 			}
 			byTier[p.tier] = append(byTier[p.tier], admin.KeyPeak{Key: entry.key, Peak: p.peak, Calls: p.calls})
 		}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/engine/admin"
+	"github.com/sluice/sluice/engine/stats"
 )
 
 // boundless is the cap of a limit that is being measured.
@@ -37,7 +38,7 @@ type keyDemand struct {
 	overridden bool
 	// An override may give a bucket another window.
 	window engine.Duration
-	uses   []engine.Use
+	uses   []stats.Use
 }
 
 type tierPeak struct {
@@ -135,7 +136,7 @@ func (d *demand) noteTake(key *keyDemand, tier int32, units int64, answer *engin
 		d.refusedByOthers++
 		return false
 	}
-	use := engine.Use{At: d.Now(), Needs: max(units, 1), Tier: tier}
+	use := stats.Use{At: int64(d.Now()), Needs: max(units, 1), Tier: tier}
 	if answer.Allowed {
 		use.Units = units
 	}
@@ -171,7 +172,7 @@ func (k *keyDemand) peakIn(tier int32) *tierPeak {
 	return &k.peaks[i]
 }
 
-func (d *demand) addUse(key *keyDemand, use engine.Use, id string) {
+func (d *demand) addUse(key *keyDemand, use stats.Use, id string) {
 	key.uses = append(key.uses, use)
 	if id != "" {
 		d.correctable[hashOf(id)] = placeOfUse{key, int32(len(key.uses))}
@@ -180,7 +181,7 @@ func (d *demand) addUse(key *keyDemand, use engine.Use, id string) {
 
 func (d *demand) noteCharge(e *event) {
 	if units := d.ChargedTo(d.limit.Name, e.Request); units > 0 {
-		d.addUse(&d.keys.own(e.Attrs).counts, engine.Use{At: d.Now(), Units: units}, e.ID)
+		d.addUse(&d.keys.own(e.Attrs).counts, stats.Use{At: int64(d.Now()), Units: units}, e.ID)
 	}
 }
 
@@ -196,8 +197,8 @@ func (d *demand) correct(s engine.Settlement, action admin.Action) {
 		return
 	}
 	if estimate := place.key.uses[place.number-1].Units; actual < estimate {
-		d.addUse(place.key, engine.Use{At: d.Now(), Units: actual, Lowers: place.number}, "")
+		d.addUse(place.key, stats.Use{At: int64(d.Now()), Units: actual, Lowers: place.number}, "")
 	} else if actual > estimate {
-		d.addUse(place.key, engine.Use{At: d.Now(), Units: actual - estimate}, "")
+		d.addUse(place.key, stats.Use{At: int64(d.Now()), Units: actual - estimate}, "")
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/engine/stats"
 )
 
 // playPart makes a joint request in two steps: its takes, and then what it gives
@@ -33,7 +34,7 @@ func (d *demand) playPart(ctx context.Context, e *event) {
 	for i, answer := range d.takeJoint(ctx, returns) {
 		p := returns.Parts[i]
 		if d.isBucket() && d.limit.Unit() != engine.CountsCalls && d.appliesTo(&answer) {
-			d.addUse(&d.keys.own(p.Attrs).counts, engine.Use{At: d.Now(), Units: -p.Cost}, "")
+			d.addUse(&d.keys.own(p.Attrs).counts, stats.Use{At: int64(d.Now()), Units: -p.Cost}, "")
 		}
 	}
 }

@@ -77,7 +77,7 @@ func splitBatch(data []byte) (items [][]byte, err error) {
 			return nil, invalid(err)
 		}
 		if len(items) == engine.MaxBatch {
-			return nil, ErrBatchTooLong
+			return nil, engine.ErrBatchTooLong
 		}
 		items = append(items, item.Clone())
 	}
@@ -87,9 +87,6 @@ func splitBatch(data []byte) (items [][]byte, err error) {
 	}
 	return items, nil
 }
-
-// ErrBatchTooLong refuses a batch of more than MaxBatch requests.
-var ErrBatchTooLong = engine.Errorf(engine.ErrInvalid, "a batch can hold at most %d requests", engine.MaxBatch)
 
 // ParseResults reads the answer to a batch of n requests. It skips members
 // that it does not know, which a newer server may send.

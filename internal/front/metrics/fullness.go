@@ -8,7 +8,7 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/metric"
 
-	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/engine/stats"
 )
 
 // A count of a million keys is kept for 30 seconds, so that counting takes the
@@ -16,15 +16,15 @@ import (
 const keepPerKey = 30 * time.Microsecond
 
 type fullnessCache struct {
-	count func(context.Context) ([]engine.Fullness, error)
+	count func(context.Context) ([]stats.Fullness, error)
 	now   func() time.Time
 
 	mu     sync.Mutex
-	limits []engine.Fullness
+	limits []stats.Fullness
 	until  time.Time
 }
 
-func (c *fullnessCache) get(ctx context.Context) []engine.Fullness {
+func (c *fullnessCache) get(ctx context.Context) []stats.Fullness {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.now().Before(c.until) {
@@ -43,7 +43,7 @@ func (c *fullnessCache) get(ctx context.Context) []engine.Fullness {
 }
 
 // ObserveFullness starts reporting how many keys are near their cap.
-func (m *Metrics) ObserveFullness(count func(context.Context) ([]engine.Fullness, error)) error {
+func (m *Metrics) ObserveFullness(count func(context.Context) ([]stats.Fullness, error)) error {
 	in := instruments{meter: m.meter}
 	near := in.gauge("sluice.keys.near_cap", "{key}", "Keys that have used their limit's warn_at, or 80% of their cap if it has none.")
 	full := in.gauge("sluice.keys.at_cap", "{key}", "Keys that have used all of their cap.")

@@ -9,6 +9,7 @@ import (
 
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/engine/admin"
+	"github.com/sluice/sluice/engine/stats"
 	"github.com/sluice/sluice/internal/node"
 	"github.com/sluice/sluice/internal/test/must"
 )
@@ -109,9 +110,9 @@ func TestKeysAreNearTheirOwnCapUntilTheirUseRunsOut(t *testing.T) {
 
 func TestAMillionKeysAreCountedTwiceAMinuteHoweverOftenTheyAreScraped(t *testing.T) {
 	now, counts := time.Now(), 0
-	cache := fullnessCache{now: func() time.Time { return now }, count: func(context.Context) ([]engine.Fullness, error) {
+	cache := fullnessCache{now: func() time.Time { return now }, count: func(context.Context) ([]stats.Fullness, error) {
 		counts++
-		return []engine.Fullness{{Keys: 1_000_000}}, nil
+		return []stats.Fullness{{Keys: 1_000_000}}, nil
 	}}
 	for range 60 {
 		cache.get(t.Context())

@@ -84,8 +84,8 @@ func (e *entry) wildcard() string {
 
 // matcher matches nothing if the pattern is too long, which its limit then reports.
 func (e *entry) matcher() func(value string) bool {
-	selector, err := engine.NewSelector(nil, engine.Attrs{{Value: e.pattern()}})
-	return func(value string) bool { return err == nil && selector.Selects(engine.Attrs{{Value: value}}) }
+	matches, err := engine.Attrs{{Value: e.pattern()}}.Matcher()
+	return func(value string) bool { return err == nil && matches(engine.Attrs{{Value: value}}) }
 }
 
 // mayOverlap reports whether some value matches two wildcards, for which their ends must agree.

@@ -1,0 +1,34 @@
+// Package stats has what an engine tells the metrics and the record of calls, beyond its decisions.
+package stats
+
+// Counts are the sizes of an engine's state, including what is idle but not yet swept.
+type Counts struct {
+	Keys, IDs int64
+	// Overrides counts the matches that have any.
+	Overrides int64
+}
+
+// Fullness counts a limit's live keys. Near includes Full.
+type Fullness struct {
+	Limit            string
+	Keys, Near, Full int64
+}
+
+// CostChange is what a charge or a settlement adds to the cost that one limit
+// has been told of. By is negative for a settlement below its estimate.
+type CostChange struct {
+	Limit, Unit string
+	By          int64
+}
+
+// Use is one thing that a key did to a bucket, from which an engine can tell the rate that it needed.
+type Use struct {
+	// At is by the engine's clock.
+	At int64
+	// Needs is the room without which it is denied, and Units what it is charged or, if negative, gives back.
+	Needs, Units int64
+	// Lowers, unless zero, numbers an earlier use from 1, whose charge drops to Units.
+	Lowers int32
+	// Tier is any number that stands for the call's tier.
+	Tier int32
+}
