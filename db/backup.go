@@ -37,7 +37,10 @@ func Backup(ctx context.Context, path string, w io.Writer, opts Options) error {
 		if _, err := io.Copy(to, io.NewSectionReader(file, 0, int64(im.meta.Pages)*pageSize)); err != nil {
 			return err
 		}
-		return writeBothMetas(to, im.meta)
+		if err := writeBothMetas(to, im.meta); err != nil {
+			return err
+		}
+		return finishCopy(to, im.logged)
 	})
 	file.Close()
 	if err != nil {

@@ -19,6 +19,12 @@ import (
 // worn returns a small file with snapshots, a journal, and free pages that hold
 // earlier versions of both.
 func worn(m *machine) []byte {
+	_, closed := wornTwice(m)
+	return closed
+}
+
+// wornTwice also returns the file as a crash would have left it, with commits in its log.
+func wornTwice(m *machine) (crashed, closed []byte) {
 	d := m.open()
 	useEveryKind(m.t, d)
 	must.Do(m.t, d.Close())
@@ -28,8 +34,16 @@ func worn(m *machine) []byte {
 	for i := range 40 {
 		must.Do(m.t, takeMany(d, "count", "k", 1+i%3*i))
 	}
+	crashed = m.content()
 	must.Do(m.t, d.Close())
-	return m.content()
+	return crashed, m.content()
+}
+
+func forEachWornFile(t *testing.T, check func(t *testing.T, m *machine, content []byte)) {
+	m := newMachine(t)
+	crashed, closed := wornTwice(m)
+	t.Run("crashed", func(t *testing.T) { check(t, newMachine(t), crashed) })
+	t.Run("closed", func(t *testing.T) { check(t, newMachine(t), closed) })
 }
 
 func imageOf(content []byte) (*image, error) {
@@ -44,9 +58,9 @@ func sameImage(a, b *image) bool {
 
 // The long run flips every bit of the first 256 bytes of each page, where the
 // headers and pointers are, and a bit of every other byte.
-func TestEveryFlippedBitIsFoundOrHarmless(t *testing.T) {
-	m := newMachine(t)
-	content := worn(m)
+func TestEveryFlippedBitIsFoundOrHarmless(t *testing.T) { forEachWornFile(t, flipBits) }
+
+func flipBits(t *testing.T, m *machine, content []byte) {
 	want, err := imageOf(content)
 	must.Do(t, err)
 	wantOpened, err := m.stateOf(content)
@@ -54,10 +68,15 @@ func TestEveryFlippedBitIsFoundOrHarmless(t *testing.T) {
 
 	random := rand.New(rand.NewPCG(1, 2))
 	var found, harmless int
+	var isBlank []bool
+	for page := range slices.Chunk(content, pageSize) {
+		isBlank = append(isBlank, bytes.Count(page, []byte{0}) == pageSize)
+	}
 	for bit := range len(content) * 8 {
 		page, inPage := bit/8/pageSize, bit/8%pageSize
 		oneIn := 4000
 		switch {
+		case isBlank[page]:
 		case testenv.Long() && inPage < 256, page < 2 && inPage < 80:
 			oneIn = 1
 		case testenv.Long():
@@ -99,8 +118,9 @@ func wantUsable(m *machine, content []byte, want string) {
 	must.Do(m.t, d.Close())
 }
 
-func TestEveryCutAndZeroedPageIsFoundOrHarmless(t *testing.T) {
-	content := worn(newMachine(t))
+func TestEveryCutAndZeroedPageIsFoundOrHarmless(t *testing.T) { forEachWornFile(t, cutAndZeroPages) }
+
+func cutAndZeroPages(t *testing.T, _ *machine, content []byte) {
 	want, err := imageOf(content)
 	must.Do(t, err)
 	for at := 0; at < len(content); at += pageSize {
@@ -165,7 +185,7 @@ func TestAnUnreadableFileIsExplainedLeftAloneAndCanBeRestored(t *testing.T) {
 			if parent != nil {
 				bucket = bucket.Bucket(parent)
 			}
-			return errors.Join(bucket.DeleteBucket(key), putHead(tx, im.head))
+			return errors.Join(bucket.DeleteBucket(key), putHead(tx, im.head, 0))
 		})
 	}
 	for _, c := range []struct {
@@ -230,8 +250,7 @@ func TestADamagedHeaderPageIsRefusedUntilRepaired(t *testing.T) {
 // FuzzFile writes a patch over a sound file. Unless the patch forges a
 // checksum, the file is refused or has the same content.
 func FuzzFile(f *testing.F) {
-	m := newMachine(f)
-	sound := worn(m)
+	sound, _ := wornTwice(newMachine(f))
 	want, err := imageOf(sound)
 	must.Do(f, err)
 	for page := range uint32(8) {

@@ -3,7 +3,7 @@
 // Decisions are made in memory. One writer appends whatever changed during the
 // previous sync to a journal in the file, now and then stores a snapshot of a
 // few parts of the state, and drops the journal records that all snapshots
-// cover. Opening a file verifies every record and replays the journal.
+// cover. A busy run's small commits first go to a log in the same file. Opening a file verifies every record and replays the journal.
 package db
 
 import (
@@ -60,10 +60,12 @@ func (o Options) withDefaults() Options {
 		o.Progress = func(string, int64, int64) {}
 	}
 	if o.interrupt == nil {
-		o.interrupt = func(string) error { return nil }
+		o.interrupt = neverInterrupt
 	}
 	return o
 }
+
+func neverInterrupt(string) error { return nil }
 
 // DB is an engine whose state survives the process. It holds its file, and
 // keeps every other process out of it, until it is closed.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"math/rand/v2"
 	"os"
 	"runtime"
@@ -23,18 +24,28 @@ var errInjected = errors.New("injected failure")
 var longKey = strings.Repeat("k", 900)
 
 func TestAFailureAtEachStepOfACommit(t *testing.T) {
-	for _, steps := range []string{"journal", "snapshot", "trim", "head", "sync", "confirm", "sync rewind"} {
-		t.Run(steps, func(t *testing.T) {
+	const logged, tooManyToLog = 2, 20
+	for _, c := range []struct {
+		steps string
+		keys  int
+	}{
+		{"journal", tooManyToLog}, {"snapshot", tooManyToLog}, {"trim", tooManyToLog}, {"head", tooManyToLog},
+		{"sync", tooManyToLog}, {"confirm", tooManyToLog}, {"sync rewind", tooManyToLog},
+		// The next try is a transaction, which has to fail too for the store to stay down.
+		{"log journal", logged}, {"journal", logged}, {"sync", logged}, {"confirm", logged}, {"sync rewind", logged},
+	} {
+		t.Run(fmt.Sprint(c), func(t *testing.T) {
 			m := newMachine(t)
 			var broken atomic.Bool
 			d := m.open(func(o *Options) {
 				o.interrupt = func(step string) error {
-					if broken.Load() && strings.Contains(steps, step) {
+					if broken.Load() && strings.Contains(c.steps, step) {
 						return errInjected
 					}
 					return nil
 				}
 			})
+			startLog(t, d)
 			useEveryKind(t, d)
 			broken.Store(true)
 			var acknowledged int64
@@ -44,7 +55,7 @@ func TestAFailureAtEachStepOfACommit(t *testing.T) {
 					t.Fatal("the step never came")
 				}
 				acknowledged = int64(round)
-				err = takeMany(d, "count", longKey, 20)
+				err = takeMany(d, "count", longKey, c.keys)
 			}
 			must.Fail(t, err, engine.ErrUnavailable, "injected failure")
 
@@ -57,9 +68,13 @@ func TestAFailureAtEachStepOfACommit(t *testing.T) {
 			var backup bytes.Buffer
 			must.Do(t, d.Backup(ctx, &backup))
 			after := newMachine(t)
-			must.Do(t, os.WriteFile(after.path, backup.Bytes(), fileMode))
-			if n := used(t, after.open(), longKey+"19"); n != acknowledged && n != acknowledged+1 {
-				t.Fatalf("%d were acknowledged, and the failing file holds %d", acknowledged, n)
+			for _, content := range [][]byte{backup.Bytes(), m.contentBetweenCommits(d)} {
+				must.Do(t, os.WriteFile(after.path, content, fileMode))
+				reopened := after.open()
+				if n := used(t, reopened, longKey+"1"); n != acknowledged && n != acknowledged+1 || used(t, reopened, "k4") != 1 {
+					t.Fatalf("%d were acknowledged, and the failing file holds %d", acknowledged, n)
+				}
+				must.Do(t, reopened.Close())
 			}
 
 			_, err = Open(m.path, m.options())
@@ -106,9 +121,9 @@ func TestAPowerCutLeavesOneCommitOrTheOther(t *testing.T) {
 	})
 	random := rand.New(rand.NewPCG(1, 2))
 	outcomes := map[string]int{}
-	for round := 0; outcomes["trimmed"] < 3; round++ {
-		// Every other commit that is cut carries snapshots.
-		for round%2 == 1 && d.writer.schedule.Credit < creditToSpend {
+	for round := 0; outcomes["logged"] < 10; round++ {
+		// At first, every other commit that is cut carries snapshots. Later ones make the log and use it.
+		for outcomes["trimmed"] < 3 && round%2 == 1 && d.writer.schedule.Credit < creditToSpend {
 			must.Do(t, takeMany(d, "count", longKey, 10))
 		}
 		old, before := m.content(), describe(t, d.Engine())
@@ -116,7 +131,11 @@ func TestAPowerCutLeavesOneCommitOrTheOther(t *testing.T) {
 			old = *written.Load() // the last confirmation has not reached the disk either
 		}
 		trimmed.Store(false)
-		take(t, d, "count", "last")
+		logUsed := d.writer.store.log.used
+		must.Do(t, takeMany(d, "count", longKey+"last", 1+round%5))
+		if d.writer.store.log.used > logUsed {
+			outcomes["logged"]++
+		}
 		next, after := *written.Load(), describe(t, d.Engine())
 		old = append(old, make([]byte, len(next)-len(old))...)
 		if trimmed.Load() {
@@ -141,7 +160,7 @@ func TestAPowerCutLeavesOneCommitOrTheOther(t *testing.T) {
 			must.Do(t, reopened.Close())
 		}
 	}
-	if outcomes["whole"] == 0 || outcomes["torn"] == 0 {
+	if outcomes["whole"] == 0 || outcomes["torn"] == 0 || outcomes["trimmed"] < 3 {
 		t.Errorf("the cuts gave only %v", outcomes)
 	}
 }
@@ -201,6 +220,7 @@ func TestAFileThatIsChangedWhileInUse(t *testing.T) {
 			m := newMachine(t)
 			d := m.open()
 			older := m.content()
+			startLog(t, d)
 			useEveryKind(t, d)
 			want := describe(t, d.Engine())
 			must.Do(t, c.change(m.path, older))

@@ -128,11 +128,7 @@ func stage(path string, im *image, opts Options) (*atomicfile.Staged, error) {
 	if err != nil {
 		return nil, err
 	}
-	forBolt, err := duplicate(staged.File)
-	if err == nil {
-		err = im.fill(forBolt, opts)
-	}
-	if err != nil {
+	if err := im.fill(staged.File, opts); err != nil {
 		staged.Discard()
 		return nil, err
 	}

@@ -9,7 +9,7 @@ import (
 // bytesPerFill bounds the memory that writing a large image takes.
 const bytesPerFill = 16 << 20
 
-// fill writes the image to an empty file, syncs it and closes it.
+// fill writes the image to an empty file, and syncs it.
 func (im *image) fill(file *os.File, opts Options) error {
 	type record struct {
 		key, payload []byte
@@ -27,10 +27,7 @@ func (im *image) fill(file *os.File, opts Options) error {
 		total += int64(len(r.payload))
 	}
 
-	options := boltOptions()
-	options.NoGrowSync = true // nobody sees the file until it is whole
-	options.OpenFile = func(string, int, os.FileMode) (*os.File, error) { return file, nil }
-	b, err := bolt.Open(file.Name(), fileMode, options)
+	b, err := openUnseen(file)
 	if err != nil {
 		return err
 	}
@@ -55,7 +52,7 @@ func (im *image) fill(file *os.File, opts Options) error {
 				budget -= len(r.payload) + 1024
 				done += int64(len(r.payload))
 			}
-			return putHead(tx, im.head)
+			return putHead(tx, im.head, 0)
 		})
 		if err != nil {
 			return err
@@ -66,4 +63,12 @@ func (im *image) fill(file *os.File, opts Options) error {
 		return err
 	}
 	return file.Sync()
+}
+
+// openUnseen opens a file that nobody sees until it is whole. Closing bbolt leaves the file open.
+func openUnseen(file *os.File) (*bolt.DB, error) {
+	options := boltOptions()
+	options.NoGrowSync = true
+	options.OpenFile = func(string, int, os.FileMode) (*os.File, error) { return duplicate(file) }
+	return bolt.Open(file.Name(), fileMode, options)
 }

@@ -22,6 +22,7 @@ const formatVersion = 2
 var (
 	identityKey  = []byte("format.sluice")
 	headKey      = []byte("last")
+	logKey       = []byte("log")
 	snapshotsKey = []byte("snapshots")
 	valueKey     = []byte("v")
 )
@@ -58,6 +59,8 @@ type head struct {
 	Clocks      clocks
 	Schedule    snapshotSchedule
 }
+
+var headSize = binary.Size(head{})
 
 func encodeFixed(v any) []byte {
 	data, err := binary.Append(make([]byte, 0, 64), order, v)
@@ -107,9 +110,23 @@ func putRecord(parent *bolt.Bucket, key, payload []byte) error {
 	return record.Put(valueKey, order.AppendUint32(payload, checksum(key, payload)))
 }
 
-func putHead(tx *bolt.Tx, h head) error {
+// putHead adds the page of the log only if later commits may be there.
+func putHead(tx *bolt.Tx, h head, logPage uint64) error {
 	h.Transaction = uint64(tx.ID())
-	return putRecord(rootOf(tx), headKey, encodeFixed(h))
+	payload := encodeFixed(h)
+	if logPage != 0 {
+		payload = order.AppendUint64(payload, logPage)
+	}
+	return putRecord(rootOf(tx), headKey, payload)
+}
+
+func decodeHead(payload []byte) (h head, logPage uint64, ok bool) {
+	if len(payload) == headSize+8 {
+		logPage = order.Uint64(payload[headSize:])
+		payload = payload[:headSize]
+	}
+	ok = decodeFixed(payload, &h) && h.Schedule.Next < persist.Parts && h.Clocks.Engine > 0
+	return h, logPage, ok
 }
 
 func rootOf(tx *bolt.Tx) *bolt.Bucket {

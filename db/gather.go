@@ -22,9 +22,8 @@ const (
 // each call would wait for two syncs.
 type gatherer struct {
 	journal *journal
-	// answered is the group of the last commit, and expected adds those who waited behind it.
+	// answered is the group of the last commit.
 	answered *group
-	expected int
 	// patience is how long most of them may take, once all have their answers.
 	patience time.Duration
 	ended    time.Time
@@ -38,7 +37,6 @@ func (g *gatherer) committed(answered *group, ended time.Time, took time.Duratio
 	usual := min(took, g.lastTook) // one stall says nothing about the next commit
 	g.lastTook = took
 	g.answered = answered
-	g.expected = answered.size + answered.behind
 	g.ended = ended
 	g.patience = 0
 	if g.resting > 0 {
@@ -58,7 +56,8 @@ func (g *gatherer) gather() {
 	if !isRecent {
 		return
 	}
-	missing, stillMissing := g.journal.awaitCallers(g.expected, g.patience)
+	expected := g.answered.size + g.answered.behind
+	missing, stillMissing := g.journal.awaitCallers(expected, g.patience)
 	if 2*stillMissing > missing {
 		// Calls seem to come at a rate of their own, so waits become rarer.
 		g.rest = min(2*g.rest+1, maxRest)
@@ -66,5 +65,5 @@ func (g *gatherer) gather() {
 		return
 	}
 	g.rest = 0
-	g.journal.awaitCallers(g.expected, g.patience) // most are back, so the rest will be
+	g.journal.awaitCallers(expected, g.patience) // most are back, so the rest will be
 }

@@ -115,6 +115,14 @@ func (m *machine) content() []byte {
 	return content
 }
 
+// contentBetweenCommits is for a file whose writer keeps trying.
+func (m *machine) contentBetweenCommits(d *DB) []byte {
+	m.t.Helper()
+	d.writer.store.committing.Lock()
+	defer d.writer.store.committing.Unlock()
+	return m.content()
+}
+
 func (m *machine) files() []string {
 	m.t.Helper()
 	entries, err := os.ReadDir(filepath.Dir(m.path))
@@ -166,6 +174,17 @@ func useEveryKind(t testing.TB, d *DB) {
 	t.Helper()
 	for _, policy := range []string{"count", "once", "hold", "drip"} {
 		must.Do(t, takeMany(d, policy, "k", 5))
+	}
+}
+
+// startLog makes enough small commits for the next ones to go to the log.
+func startLog(t testing.TB, d *DB) {
+	t.Helper()
+	for range commitsBeforeLog + 1 {
+		take(t, d, "count", "warm")
+	}
+	if d.writer.store.log.page == 0 {
+		t.Fatal("the log is not in use")
 	}
 }
 

@@ -20,6 +20,8 @@ type image struct {
 	head      head
 	snapshots []persist.Snapshot
 	segments  []persist.Segment
+	// logged is the part of the head and the segments that came from the log, if the file has one in use.
+	logged *commit
 	// Of the fileBytes that it was read from, usedBytes were not free.
 	fileBytes, usedBytes int64
 	// meta led to it. Unless confirmed, the file's other meta page differs.
@@ -71,13 +73,17 @@ func readCommit(file io.ReaderAt, size int64, m boltfile.Meta, opts Options) (*i
 	if err := im.readIdentity(pages, root); err != nil {
 		return nil, err
 	}
+	var log storedLog
 	for _, e := range root {
-		if err := im.readEntry(pages, e); err != nil {
+		if err := im.readEntry(pages, e, &log); err != nil {
 			return nil, err
 		}
 	}
 	if im.head.Transaction != m.Transaction || m.Freelist != noFreelist {
 		return nil, damaged("its last commit is missing, or was made by another program")
+	}
+	if err := im.addLog(log); err != nil {
+		return nil, err
 	}
 	opts.Progress("reading", size, size)
 	return im, im.checkComplete()
@@ -105,7 +111,7 @@ func (im *image) readIdentity(pages *boltfile.Pages, root []boltfile.Entry) erro
 	return nil
 }
 
-func (im *image) readEntry(pages *boltfile.Pages, e boltfile.Entry) error {
+func (im *image) readEntry(pages *boltfile.Pages, e boltfile.Entry, log *storedLog) (err error) {
 	from, isJournal := parseJournalKey(e.Key)
 	switch {
 	case isJournal:
@@ -116,14 +122,43 @@ func (im *image) readEntry(pages *boltfile.Pages, e boltfile.Entry) error {
 		return im.readSnapshots(pages, e)
 	case bytes.Equal(e.Key, headKey):
 		payload, err := readRecord(pages, e, "the record of the last commit")
-		if err == nil && (!decodeFixed(payload, &im.head) || im.head.Schedule.Next >= persist.Parts || im.head.Clocks.Engine <= 0) {
+		var ok bool
+		im.head, log.named, ok = decodeHead(payload)
+		if err == nil && !ok {
 			return damaged("the record of the last commit is malformed")
 		}
+		return err
+	case bytes.Equal(e.Key, logKey):
+		log.content, log.page, err = findLog(pages, e)
 		return err
 	case bytes.Equal(e.Key, identityKey):
 		return nil
 	}
 	return damaged("it has the unknown entry %.40q", e.Key)
+}
+
+// storedLog is the log as it was found at a page, and the page that the head named.
+type storedLog struct {
+	content     []byte
+	page, named uint64
+}
+
+func (im *image) addLog(log storedLog) (err error) {
+	if log.named == 0 {
+		return nil
+	}
+	if log.named != log.page {
+		return damaged("its log is missing")
+	}
+	im.logged, err = readLog(log.content, im.seed, im.head)
+	if err != nil {
+		return err
+	}
+	im.head = im.logged.head
+	if len(im.logged.segment.Data) > 0 {
+		im.segments = append(im.segments, im.logged.segment)
+	}
+	return nil
 }
 
 func (im *image) readSnapshots(pages *boltfile.Pages, bucket boltfile.Entry) error {

@@ -9,18 +9,8 @@ import (
 
 	bolt "go.etcd.io/bbolt"
 
-	"github.com/sluice/sluice/engine/persist"
 	"github.com/sluice/sluice/internal/boltfile"
 )
-
-// commit is what one transaction stores.
-type commit struct {
-	segment   persist.Segment
-	snapshots []partSnapshot
-	// covered is the position below which no snapshot needs the journal.
-	covered persist.Position
-	head    head
-}
 
 // store is the open bbolt file.
 type store struct {
@@ -33,8 +23,10 @@ type store struct {
 	synced boltfile.Meta
 	// inDoubt is set while the file may name a later commit than that.
 	inDoubt bool
-	prefill prefill
+	log     commitLog
 
+	// committing lets a backup begin between two commits.
+	committing sync.Mutex
 	// swapping keeps a backup and the closing of bbolt apart.
 	swapping sync.RWMutex
 	bolt     *bolt.DB
@@ -59,8 +51,11 @@ func boltOptions() *bolt.Options {
 
 // openStore takes over a locked file, from which im was read.
 func openStore(file *os.File, im *image, interrupt func(string) error) (s *store, err error) {
-	s = &store{file: file, interrupt: interrupt, synced: im.meta, prefill: prefill{end: im.fileBytes}}
-	if im.confirmed {
+	s = &store{file: file, interrupt: interrupt, synced: im.meta, log: commitLog{seed: im.seed}}
+	if im.logged != nil {
+		s.log.held = im.logged.clone()
+	}
+	if im.confirmed && im.logged == nil {
 		err = s.openBolt()
 	} else {
 		err = file.Sync() // the last process may have died before its sync
@@ -100,6 +95,8 @@ func (s *store) commit(c *commit) (err error) {
 	if unwritable := s.unwritable.Load(); unwritable != nil {
 		return *unwritable
 	}
+	s.committing.Lock()
+	defer s.committing.Unlock()
 	// bbolt faults or panics when its file is cut or overwritten under it.
 	defer func() {
 		if p := recover(); p != nil {
@@ -118,9 +115,44 @@ func (s *store) commit(c *commit) (err error) {
 	if uint64(tx.ID()) != s.synced.Transaction+1 {
 		return s.markUnwritable(errOverwritten)
 	}
+	if !s.log.fits(c) {
+		return s.transact(tx, *c)
+	}
+	if logPage(tx) != s.log.page {
+		return s.markUnwritable(errOverwritten)
+	}
+	_ = tx.Rollback() // it has changed nothing
+	if err := s.writeToLog(*c); err != nil {
+		_ = s.rewind() // the next commit tries again, as a transaction
+		return err
+	}
+	return nil
+}
+
+func (s *store) writeToLog(c commit) error {
+	c.head.Transaction = s.synced.Transaction
+	if err := errors.Join(s.log.write(s.file, c.head, c.segment.Data), s.interrupt("log")); err != nil {
+		return err
+	}
+	if err := errors.Join(s.bolt.Sync(), s.interrupt("sync")); err != nil {
+		// Otherwise the next process could read from memory an entry that the disk does not have.
+		_ = s.log.write(s.file, s.log.held.head, nil)
+		return err
+	}
+	if err := s.interrupt("confirm"); err != nil {
+		return err
+	}
+	return s.log.confirm(s.file, &c)
+}
+
+func (s *store) transact(tx *bolt.Tx, c commit) error {
 	// bbolt would grow the smallest file by 16 MiB at a time.
 	s.bolt.AllocSize = int(min(max(tx.Size()/8, 64<<10), 16<<20))
-	if err := s.write(tx, c); err != nil {
+	c.head.Transaction = uint64(tx.ID())
+	if err := s.log.prepare(tx, &c); err != nil {
+		return errors.Join(err, tx.Rollback())
+	}
+	if err := c.putIn(tx, s.interrupt); err != nil {
 		return errors.Join(err, tx.Rollback())
 	}
 	if err := tx.Commit(); err != nil {
@@ -131,7 +163,7 @@ func (s *store) commit(c *commit) (err error) {
 		_ = s.rewind() // the next commit tries again
 		return err
 	}
-	s.prefill.keepAhead(s.file, int64(s.synced.Pages)*pageSize)
+	s.log.startOver(&c)
 	return nil
 }
 
@@ -154,6 +186,7 @@ func (s *store) rewind() error {
 	s.swapping.Lock()
 	defer s.swapping.Unlock()
 	s.inDoubt = true
+	s.log.page = 0
 	s.closeBolt()
 	// bbolt is opened even if the writes fail, so that a backup can be taken.
 	if err := errors.Join(writeBothMetas(s.file, s.synced), s.openBolt()); err != nil {
@@ -162,60 +195,6 @@ func (s *store) rewind() error {
 	err := errors.Join(s.bolt.Sync(), s.interrupt("rewind"))
 	s.inDoubt = err != nil
 	return err
-}
-
-func (s *store) write(tx *bolt.Tx, c *commit) error {
-	root := rootOf(tx)
-	if len(c.segment.Data) > 0 {
-		if err := errors.Join(putRecord(root, journalKey(c.segment.From), c.segment.Data), s.interrupt("journal")); err != nil {
-			return err
-		}
-	}
-	for _, snapshot := range c.snapshots {
-		err := putRecord(root.Bucket(snapshotsKey), snapshotKey(snapshot.part), encodeSnapshot(snapshot.Snapshot))
-		if err := errors.Join(err, s.interrupt("snapshot")); err != nil {
-			return err
-		}
-	}
-	for _, from := range coveredSegments(root, c.covered) {
-		if err := errors.Join(root.DeleteBucket(journalKey(from)), s.interrupt("trim")); err != nil {
-			return err
-		}
-	}
-	return errors.Join(putHead(tx, c.head), s.interrupt("head"))
-}
-
-// coveredSegments lists the journal records that are followed by one that
-// starts at or before covered. Deleting under the cursor would skip some.
-func coveredSegments(root *bolt.Bucket, covered persist.Position) []persist.Position {
-	if covered == 0 {
-		return nil
-	}
-	var starts []persist.Position
-	cursor := root.Cursor()
-	for key, _ := cursor.Seek(journalKey(0)); ; key, _ = cursor.Next() {
-		from, ok := parseJournalKey(key)
-		if !ok || from > covered {
-			return starts[:max(len(starts)-1, 0)]
-		}
-		starts = append(starts, from)
-	}
-}
-
-// copyTo writes the newest commit to an empty file.
-func (s *store) copyTo(file *os.File) error {
-	s.swapping.RLock()
-	defer s.swapping.RUnlock()
-	switch {
-	case s.overwritten():
-		return errOverwritten
-	case s.bolt == nil:
-		return errClosed
-	}
-	if err := s.bolt.View(func(tx *bolt.Tx) error { _, err := tx.WriteTo(&politeWriter{Writer: file}); return err }); err != nil {
-		return err
-	}
-	return confirmNewest(file)
 }
 
 func (s *store) markUnwritable(err error) error {

@@ -38,12 +38,13 @@ type writer struct {
 	schedule snapshotSchedule
 	coverage coverage
 	// unstored is empty between commits, unless one failed.
-	unstored  []byte
-	failure   error
-	gatherer  gatherer
-	started   engine.Time
-	lastBegan time.Time
-	lastTook  time.Duration
+	unstored   []byte
+	failure    error
+	isStopping bool
+	gatherer   gatherer
+	started    engine.Time
+	lastBegan  time.Time
+	lastTook   time.Duration
 }
 
 // startWriter takes over the file, and closes it if it fails.
@@ -94,7 +95,8 @@ func (w *writer) run() {
 		select {
 		case <-w.stopping:
 			quiet := w.engine.Now().Sub(max(w.started, w.stored.Load().Engine)) >= quietRun
-			if w.journal.hasUnstored() || quiet || w.wallWasSet() {
+			w.isStopping = true
+			if w.journal.hasUnstored() || w.store.log.held != nil || quiet || w.wallWasSet() {
 				w.commit()
 			}
 			return
@@ -135,7 +137,7 @@ func (w *writer) commit() {
 	// Snapshots come first, so that whatever they reflect is in this group or
 	// an earlier one. The clocks come last, so that no stored time is later.
 	schedule, coverage := w.schedule, w.coverage
-	c := commit{snapshots: schedule.spend(w.engine)}
+	c := commit{snapshots: schedule.spend(w.engine), isLast: w.isStopping}
 	if len(c.snapshots) > 0 {
 		coverage = coverage.with(c.snapshots)
 		c.covered = slices.Min(coverage)

@@ -1,0 +1,160 @@
+package db
+
+import (
+	"bytes"
+	"context"
+	"os"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/internal/test/must"
+)
+
+func TestACrashLosesNothingWhereverTheLogStands(t *testing.T) {
+	m := newMachine(t)
+	d := m.open()
+	var logged, transactions int
+	for i := range 300 {
+		before := d.writer.store.synced.Transaction
+		// Entries of one to five pages, and now and then a commit that is too large for one.
+		must.Do(t, takeMany(d, "count", longKey, 1+i%97*i%10))
+		if d.writer.store.synced.Transaction == before {
+			logged++
+		} else {
+			transactions++
+		}
+		if i%7 == 0 {
+			m.wantStored(d)
+		}
+	}
+	if logged < 200 || transactions <= commitsBeforeLog {
+		t.Errorf("%d commits were logged, and %d were transactions", logged, transactions)
+	}
+}
+
+func TestAFullLogStartsOver(t *testing.T) {
+	m := newMachine(t)
+	d := m.open()
+	startLog(t, d)
+	first := d.writer.store.synced.Transaction
+	for range 2 * logBytes / pageSize {
+		take(t, d, "count", "ann")
+	}
+	if transactions := d.writer.store.synced.Transaction - first; transactions != 2 {
+		t.Errorf("two logs' worth of commits took %d transactions", transactions)
+	}
+	m.wantStored(d)
+}
+
+func TestWhatWasLoggedSurvivesASecondCrash(t *testing.T) {
+	m := newMachine(t)
+	content, _ := wornTwice(m)
+	for crash := range 3 {
+		must.Do(t, os.WriteFile(m.path, content, fileMode))
+		d := m.open()
+		if n := used(t, d, "k0"); n != 41+int64(crash) {
+			t.Fatalf("after %d crashes %d are used", crash+1, n)
+		}
+		if crash == 1 {
+			startLog(t, d)
+		}
+		take(t, d, "count", "k0")
+		content = m.content()
+		must.Do(t, d.Close())
+	}
+}
+
+func TestOnlyAFileInUseNeedsItsLog(t *testing.T) {
+	m := newMachine(t)
+	for range 2 * commitsBeforeLog {
+		m.oneShot("count")
+	}
+	if size := len(m.content()); size >= logBytes {
+		t.Errorf("one-shot commands made a file of %d bytes", size)
+	}
+
+	d := m.open()
+	startLog(t, d)
+	useEveryKind(t, d)
+	want := describe(t, d.Engine())
+	var live, offline bytes.Buffer
+	must.Do(t, d.Backup(ctx, &live))
+	crashed := newMachine(t)
+	must.Do(t, os.WriteFile(crashed.path, m.content(), fileMode))
+	must.Do(t, Backup(ctx, crashed.path, &offline, crashed.options()))
+	must.Do(t, d.Close())
+	for name, content := range map[string][]byte{"closed": m.content(), "backup": live.Bytes(), "backup after a crash": offline.Bytes()} {
+		if must.Get(imageOf(content)).logged != nil {
+			t.Errorf("the %s file has commits in its log", name)
+		}
+		wantState(t, must.Get(m.stateOf(content)), want)
+	}
+}
+
+// A backup is a database. Had it kept the entries of later commits, it would take them for its own.
+func TestABackupHasNoEntriesOfTheCommitsDuringIt(t *testing.T) {
+	m := newMachine(t)
+	d := m.open()
+	startLog(t, d)
+	var acknowledged atomic.Int64
+	busy, stop := context.WithCancel(ctx)
+	var caller sync.WaitGroup
+	defer caller.Wait()
+	defer stop()
+	caller.Go(func() {
+		for busy.Err() == nil && takeMany(d, "count", "k", 1) == nil {
+			acknowledged.Add(1)
+		}
+	})
+	for range 10 {
+		before := acknowledged.Load()
+		var backup bytes.Buffer
+		must.Do(t, d.Backup(ctx, &backup))
+		log := backup.Bytes()[logPageOf(d)*pageSize:][:logBytes]
+		if bytes.Count(log, []byte{0}) != logBytes {
+			t.Fatal("the backup's log is not empty")
+		}
+		restored := newMachine(t)
+		must.Do(t, os.WriteFile(restored.path, backup.Bytes(), fileMode))
+		if n := used(t, restored.open(), "k0"); n < before {
+			t.Fatalf("%d were acknowledged before the backup, which holds %d", before, n)
+		}
+	}
+}
+
+func logPageOf(d *DB) uint64 {
+	d.writer.store.committing.Lock()
+	defer d.writer.store.committing.Unlock()
+	return d.writer.store.log.page
+}
+
+func TestALogThatCannotBeMadeIsNotTriedAgain(t *testing.T) {
+	m := newMachine(t)
+	var failures atomic.Int64
+	var d *DB
+	d = m.open(func(o *Options) {
+		o.Limits = nil
+		o.interrupt = func(step string) error {
+			if step == "head" && d.writer.store.log.smallCommits == commitsBeforeLog {
+				failures.Add(1)
+				return errInjected
+			}
+			return nil
+		}
+	})
+	must.Do(t, d.Engine().SetLimits(ctx, testLimits()))
+	for i := 0; i < 3*commitsBeforeLog; {
+		if err := takeMany(d, "count", strconv.Itoa(i), 1); err == nil {
+			i++
+		} else {
+			must.Fail(t, err, engine.ErrUnavailable, "injected failure")
+		}
+	}
+	if failures.Load() != 1 || logPageOf(d) != 0 {
+		t.Errorf("after %d failures the log is at page %d", failures.Load(), logPageOf(d))
+	}
+	m.wantStored(d)
+}
