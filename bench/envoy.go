@@ -16,13 +16,13 @@ func envoyRow(b *bench, w *workload) {
 		lazyContender{"sluice", 0, func() contender {
 			addr := freeAddr()
 			s := b.serve(b.project(windowPolicies), "--envoy-listen", addr)
-			c := b.grpcContender(addr, envoyCaller)
+			c := b.grpcContender(addr, rls.RateLimitService_ShouldRateLimit_FullMethodName, envoyCaller)
 			c.bulk = b.httpContender(s).dial
 			return c
 		}},
 		lazyContender{"gubernator", 2, func() contender {
 			httpAddr, addr := b.startGubernator(w)
-			c := b.grpcContender(addr, gubernatorCaller)
+			c := b.grpcContender(addr, gubernator.V1_GetRateLimits_FullMethodName, gubernatorCaller)
 			c.bulk = func() caller { return b.httpCaller(httpAddr, gubernatorDialect()) }
 			return c
 		}})
@@ -31,10 +31,10 @@ func envoyRow(b *bench, w *workload) {
 	}
 }
 
-func (b *bench) grpcContender(addr string, callerOn func(*grpcConn) caller) contender {
+func (b *bench) grpcContender(addr, method string, callerOn func(*grpcConn) caller) contender {
 	var conns [grpcConnections]*grpcConn
 	for i := range conns {
-		conns[i] = b.dialGRPC(addr)
+		conns[i] = b.dialGRPC(addr, method)
 	}
 	dialled := 0
 	return contender{dial: func() caller {
@@ -49,7 +49,7 @@ func envoyCaller(conn *grpcConn) caller {
 	req := &rls.RateLimitRequest{Descriptors: []*common.RateLimitDescriptor{{Entries: []*common.RateLimitDescriptor_Entry{entry}}}}
 	return func(key string) (int, error) {
 		req.Domain, entry.Value = policyNames[tier(key)], key
-		err := conn.invoke(call, rls.RateLimitService_ShouldRateLimit_FullMethodName, req, answer)
+		err := conn.invoke(call, req, answer)
 		if err != nil || answer.GetOverallCode() != rls.RateLimitResponse_OK {
 			return 0, err
 		}
@@ -63,7 +63,7 @@ func gubernatorCaller(conn *grpcConn) caller {
 	req := &gubernator.GetRateLimitsReq{Requests: []*gubernator.RateLimitReq{item}}
 	return func(key string) (int, error) {
 		item.UniqueKey, item.Limit = key, int64(caps[tier(key)])
-		if err := conn.invoke(call, gubernator.V1_GetRateLimits_FullMethodName, req, answer); err != nil {
+		if err := conn.invoke(call, req, answer); err != nil {
 			return 0, err
 		}
 		switch verdict := answer.GetResponses()[0]; {

@@ -19,17 +19,21 @@ import (
 // grpcConn makes unary calls as leanly as httpCaller does. grpc-go's client would
 // take more of the shared processors than the server that is being measured.
 type grpcConn struct {
-	authority string
-	flush     chan struct{}
+	// decoder reads the answers' headers, and sets status.
+	decoder *hpack.Decoder
+	status  string
+	flush   chan struct{}
 
 	// mu guards all writing, and the rest.
-	mu      sync.Mutex
-	out     *bufio.Writer
-	frames  *http2.Framer
-	headers bytes.Buffer
-	encoder *hpack.Encoder
-	lastID  uint32
-	calls   map[uint32]*grpcCall
+	mu     sync.Mutex
+	out    *bufio.Writer
+	frames *http2.Framer
+	// headers open the next call.
+	headers []byte
+	// repeated open every call but the first, which has put their fields in the server's table.
+	repeated []byte
+	lastID   uint32
+	calls    map[uint32]*grpcCall
 	// window is how much the server lets this side send.
 	window   int
 	hasSpace sync.Cond
@@ -44,15 +48,20 @@ type grpcCall struct {
 
 const grpcPrefixBytes = 5
 
-func (b *bench) dialGRPC(addr string) *grpcConn {
+func (b *bench) dialGRPC(addr, method string) *grpcConn {
 	const firstWindow, largestWindow = 65535, 1<<31 - 1
 	conn := must(net.Dial("tcp", addr))
 	b.cleanup(func() { conn.Close() })
-	c := &grpcConn{authority: addr, flush: make(chan struct{}, 1), out: bufio.NewWriterSize(conn, 64<<10), calls: map[uint32]*grpcCall{}, window: firstWindow}
+	c := &grpcConn{flush: make(chan struct{}, 1), out: bufio.NewWriterSize(conn, 64<<10), calls: map[uint32]*grpcCall{}, window: firstWindow}
 	c.hasSpace.L = &c.mu
-	c.encoder = hpack.NewEncoder(&c.headers)
+	c.headers, c.repeated = grpcHeaders(addr, method)
+	c.decoder = hpack.NewDecoder(4096, func(field hpack.HeaderField) {
+		if field.Name == "grpc-status" {
+			c.status = field.Value
+		}
+	})
 	c.frames = http2.NewFramer(c.out, bufio.NewReaderSize(conn, 64<<10))
-	c.frames.ReadMetaHeaders = hpack.NewDecoder(4096, nil)
+	c.frames.SetReuseFrames()
 	must(io.WriteString(c.out, http2.ClientPreface))
 	check(c.frames.WriteSettings())
 	check(c.frames.WriteWindowUpdate(0, largestWindow-firstWindow)) // more than any run receives
@@ -60,6 +69,22 @@ func (b *bench) dialGRPC(addr string) *grpcConn {
 	go c.read(ended)
 	go c.write(ended)
 	return c
+}
+
+func grpcHeaders(addr, method string) (first, repeated []byte) {
+	var block bytes.Buffer
+	encoder := hpack.NewEncoder(&block)
+	encode := func() []byte {
+		block.Reset()
+		for _, field := range [...][2]string{
+			{":method", "POST"}, {":scheme", "http"}, {":path", method}, {":authority", addr}, {"content-type", "application/grpc"}, {"te", "trailers"},
+		} {
+			check(encoder.WriteField(hpack.HeaderField{Name: field[0], Value: field[1]}))
+		}
+		return bytes.Clone(block.Bytes())
+	}
+	first = encode()
+	return first, encode()
 }
 
 func (c *grpcConn) write(ended <-chan struct{}) {
@@ -110,10 +135,14 @@ func (c *grpcConn) handle(frame http2.Frame) error {
 	switch f := frame.(type) {
 	case *http2.DataFrame:
 		call.answer = append(call.answer, f.Data()...)
-	case *http2.MetaHeadersFrame:
+	case *http2.HeadersFrame:
+		c.status = ""
+		if _, err := c.decoder.Write(f.HeaderBlockFragment()); err != nil {
+			return err
+		}
 		if f.StreamEnded() {
 			delete(c.calls, f.StreamID)
-			call.done <- grpcError(f.Fields)
+			call.done <- grpcError(c.status)
 		}
 	case *http2.WindowUpdateFrame:
 		if f.StreamID == 0 {
@@ -136,24 +165,22 @@ func (c *grpcConn) handle(frame http2.Frame) error {
 	return nil
 }
 
-func grpcError(trailers []hpack.HeaderField) error {
-	for _, field := range trailers {
-		if field.Name == "grpc-status" && field.Value == "0" {
-			return nil
-		}
+func grpcError(status string) error {
+	if status != "0" {
+		return fmt.Errorf("the call failed with status %q", status)
 	}
-	return fmt.Errorf("the call failed: %v", trailers)
+	return nil
 }
 
 // invoke needs a request that fits one frame.
-func (c *grpcConn) invoke(call *grpcCall, method string, request, answer proto.Message) (err error) {
+func (c *grpcConn) invoke(call *grpcCall, request, answer proto.Message) (err error) {
 	call.request, err = proto.MarshalOptions{}.MarshalAppend(append(call.request[:0], make([]byte, grpcPrefixBytes)...), request)
 	if err != nil {
 		return err
 	}
 	binary.BigEndian.PutUint32(call.request[1:], uint32(len(call.request)-grpcPrefixBytes))
 	call.answer = call.answer[:0]
-	if err := c.send(call, method); err != nil {
+	if err := c.send(call); err != nil {
 		return err
 	}
 	if err := <-call.done; err != nil || len(call.answer) < grpcPrefixBytes {
@@ -162,7 +189,7 @@ func (c *grpcConn) invoke(call *grpcCall, method string, request, answer proto.M
 	return proto.Unmarshal(call.answer[grpcPrefixBytes:], answer)
 }
 
-func (c *grpcConn) send(call *grpcCall, method string) error {
+func (c *grpcConn) send(call *grpcCall) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for c.window < len(call.request) && c.failure == nil {
@@ -173,16 +200,12 @@ func (c *grpcConn) send(call *grpcCall, method string) error {
 	}
 	defer c.flushSoon()
 	c.window -= len(call.request)
-	c.headers.Reset()
-	for _, field := range [...][2]string{
-		{":method", "POST"}, {":scheme", "http"}, {":path", method}, {":authority", c.authority}, {"content-type", "application/grpc"}, {"te", "trailers"},
-	} {
-		_ = c.encoder.WriteField(hpack.HeaderField{Name: field[0], Value: field[1]}) // a buffer takes all
-	}
+	headers := c.headers
+	c.headers = c.repeated
 	c.lastID++
 	id := 2*c.lastID - 1
 	c.calls[id] = call
 	return cmp.Or(
-		c.frames.WriteHeaders(http2.HeadersFrameParam{StreamID: id, BlockFragment: c.headers.Bytes(), EndHeaders: true}),
+		c.frames.WriteHeaders(http2.HeadersFrameParam{StreamID: id, BlockFragment: headers, EndHeaders: true}),
 		c.frames.WriteData(id, true, call.request))
 }
