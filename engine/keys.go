@@ -87,16 +87,21 @@ type LimitState struct {
 	Full bool `json:"full,omitempty"`
 }
 
+// statesScan is shared out among the limits. One with no more keys than its share counts them exactly.
+const statesScan = 4 * smallScan
+
 // LimitStates returns the limits in force with their counts.
 func (e Host) LimitStates(ctx context.Context) ([]LimitState, error) {
+	limits := e.Limits()
+	few := min(smallScan, statesScan/int64(max(len(limits), 1)))
 	var all []LimitState
-	for _, l := range e.Limits() {
+	for _, l := range limits {
 		m, err := e.meter(l.Name)
 		if err != nil {
 			continue // removed a moment ago
 		}
 		s := LimitState{Limit: l, IsOff: l.Off(), Keys: m.keys(), OverrideCount: e.countOverrides(m)}
-		if s.Keys <= smallScan || m.spec.leases {
+		if s.Keys <= few || m.spec.leases {
 			r, err := e.ranking(ctx, m, keyScan{KeyQuery: KeyQuery{Order: ByUsed, Count: 1, Live: true}})
 			if err != nil {
 				return nil, err
@@ -106,7 +111,7 @@ func (e Host) LimitStates(ctx context.Context) ([]LimitState, error) {
 				s.InFlight = r.used
 			}
 		}
-		s.Bytes, s.Banned = m.bytes(), m.bannedKeys()
+		s.Bytes, s.Banned = m.bytes(), m.bannedKeys(few)
 		s.Full = m.memory.full() || e.idAccount(l.Policy()).full()
 		all = append(all, s)
 	}
@@ -127,13 +132,19 @@ func (m *meter) bytes() (n int64) {
 	return n
 }
 
-func (m *meter) bannedKeys() int64 {
-	var ban *meter
+// banMeter is for a caller that holds no lock.
+func (m *meter) banMeter() (ban *meter) {
 	m.engine.readRules(func(*rules, Time) { ban = m.ban })
+	return ban
+}
+
+// bannedKeys is exact for a few.
+func (m *meter) bannedKeys(few int64) int64 {
+	ban := m.banMeter()
 	if ban == nil {
 		return 0
 	}
-	if ban.keys() <= smallScan {
+	if ban.keys() <= few {
 		ban.scan(func(*keyState) {}) // which drops the bans that have ended
 	}
 	return ban.keys()

@@ -34,7 +34,9 @@ type meter struct {
 	groups []boundGroup
 
 	// Each table belongs to its shard's lock.
-	tables    [shardCount]usageTable
+	tables [shardCount]usageTable
+	// occupied has a bit for each table, so that a scan locks only the shards that have keys.
+	occupied  [shardCount / 64]atomic.Uint64
 	hints     atomic.Pointer[[shardCount]cellsHint]
 	memory    account
 	tierNames tierNames
@@ -123,6 +125,7 @@ func (m *meter) changeTable(shard int, f func(usageTable)) {
 	if t == nil {
 		t = m.spec.newTable()
 		m.tables[shard] = t
+		m.occupied[shard/64].Or(1 << (shard % 64))
 	} else {
 		keys, bytes = t.size(), t.bytes()
 	}
@@ -159,6 +162,7 @@ func (m *meter) filter(shard int, keep func(key string, h *head, u usage) bool) 
 	if t.size() == 0 {
 		m.memory.grow(-t.bytes())
 		m.tables[shard] = nil
+		m.occupied[shard/64].And(^(uint64(1) << (shard % 64)))
 	}
 	return t.size()
 }
@@ -168,6 +172,11 @@ func (m *meter) heapBytes(u usage) int64 {
 		return 0
 	}
 	return u.(list).heapBytes()
+}
+
+// occupies needs no lock. m may be nil.
+func (m *meter) occupies(shard int) bool {
+	return m != nil && m.occupied[shard/64].Load()&(1<<(shard%64)) != 0
 }
 
 func (m *meter) keys() int64 { return m.memory.count.Load() }

@@ -126,7 +126,11 @@ func (e *Engine) rank(ctx context.Context, m *meter, q keyScan, firstCount, last
 			}
 		}
 	}
+	ban := m.banMeter()
 	for i, shard := range m.shardsWith(q.chosen) {
+		if !m.occupies(shard) && !ban.occupies(shard) {
+			continue
+		}
 		e.inShard(shard, func(_ *rules, now Time) {
 			lines = e.shards[shard].lines
 			m.eachShown(shard, now, visit)

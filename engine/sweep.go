@@ -70,6 +70,9 @@ func (m *meter) eachLive(shard int, now Time, visit func(*keyState)) int64 {
 // scan is eachLive for all shards, of which it locks one at a time.
 func (m *meter) scan(visit func(*keyState)) {
 	for shard := 0; shard < shardCount && m.keys() > 0; shard++ {
+		if !m.occupies(shard) {
+			continue
+		}
 		m.engine.inShard(shard, func(_ *rules, now Time) { m.eachLive(shard, now, visit) })
 		if m.keys() > smallScan {
 			runtime.Gosched() // decisions come first
