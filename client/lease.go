@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/internal/wire"
 )
 
 const (
@@ -94,16 +95,9 @@ func takeOrRelease(ctx context.Context, limiter engine.Limiter, req engine.Reque
 	call, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(answerGrace, cancel) })()
-	if tell := req.OnWait; req.MayWait() {
-		req.OnWait = func(w engine.Waiting) {
-			stop := context.AfterFunc(ctx, cancel)
-			context.AfterFunc(call, func() { stop() })
-			if tell != nil {
-				tell(w)
-			}
-		}
-	}
-	decision, err := limiter.Take(call, req)
+	whileWanted, done := wire.EndWaitWith(call, ctx, &req)
+	defer done()
+	decision, err := limiter.Take(whileWanted, req)
 	if ctx.Err() == nil {
 		return decision, err
 	}

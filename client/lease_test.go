@@ -128,3 +128,34 @@ func TestGivingUpDuringTheTakeLeavesNoSlotBehind(t *testing.T) {
 		t.Errorf("got %v and %v, with %d held", lease, err, used(t, n, clone))
 	}
 }
+
+// admittedLate gives a request its slot just as its wait is given up. Like a client, it makes no call whose context has ended.
+type admittedLate struct {
+	engine.Limiter
+	giveUp func()
+}
+
+func (l admittedLate) Take(ctx context.Context, req engine.Request) (engine.Decision, error) {
+	req.OnWait(engine.Waiting{})
+	l.giveUp()
+	<-ctx.Done()
+	return l.Limiter.Take(context.WithoutCancel(ctx), req)
+}
+
+func (l admittedLate) Release(ctx context.Context, id string) (bool, error) {
+	if ctx.Err() != nil {
+		return false, ctx.Err()
+	}
+	return l.Limiter.Release(ctx, id)
+}
+
+func TestGivingUpAsAWaitEndsLeavesNoSlotBehind(t *testing.T) {
+	n, _ := newNode()
+	ctx, giveUp := context.WithCancel(t.Context())
+	req := clone
+	req.Wait = engine.Hour
+	_, _, err := client.Hold(ctx, admittedLate{n, giveUp}, req, client.HoldOptions{})
+	if !errors.Is(err, context.Canceled) || used(t, n, clone) != 0 {
+		t.Errorf("got %v, with %d held", err, used(t, n, clone))
+	}
+}

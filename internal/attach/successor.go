@@ -10,7 +10,6 @@ import (
 	"github.com/sluice/sluice/client"
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/engine/admin"
-	"github.com/sluice/sluice/internal/front"
 	"github.com/sluice/sluice/internal/wire"
 	"github.com/sluice/sluice/internal/wire/relay"
 )
@@ -140,7 +139,7 @@ func (s *successor) forward(ctx context.Context, call *wire.Call) error {
 }
 
 func (s *successor) Take(ctx context.Context, req engine.Request) (engine.Decision, error) {
-	ctx, done := front.EndWaitWith(ctx, s.stopped, &req)
+	ctx, done := wire.EndWaitWith(ctx, s.stopped, &req)
 	defer done()
 	d, err := relayTake.Ask(ctx, s.peer, packRequest(req), req.OnWait)
 	if err != nil && ctx.Err() != nil {

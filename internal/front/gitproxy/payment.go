@@ -9,7 +9,6 @@ import (
 
 	"github.com/sluice/sluice/client"
 	"github.com/sluice/sluice/engine"
-	"github.com/sluice/sluice/internal/front"
 	"github.com/sluice/sluice/internal/show"
 	"github.com/sluice/sluice/internal/wire"
 )
@@ -61,7 +60,7 @@ func (t *transfer) pay(due payment, wait waiting) error {
 		}
 		t.w.keepAlive(fmt.Sprintf("sluice: waiting up to %s for %s, with %s ahead", show.Wait(w.AtMost), w.Limit, show.Count(w.Ahead)))
 	}
-	untilStop, done := front.EndWaitWith(ctx, t.stopped, &request)
+	untilStop, done := wire.EndWaitWith(ctx, t.stopped, &request)
 	defer done()
 	slots, decision, err := client.Hold(untilStop, t.Limiter, request, t.holdOptions(request))
 	switch {

@@ -1,4 +1,4 @@
-package front
+package wire
 
 import (
 	"context"
@@ -9,6 +9,9 @@ import (
 // EndWaitWith returns a context for a take. If the request is in line when stop ends,
 // it ends too, with [engine.ErrWaitStopped] as its cause. Call done after the take.
 func EndWaitWith(ctx, stop context.Context, req *engine.Request) (_ context.Context, done func()) {
+	if !req.MayWait() {
+		return ctx, func() {}
+	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	tell := req.OnWait
 	req.OnWait = func(w engine.Waiting) {
