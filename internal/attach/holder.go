@@ -14,6 +14,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/internal/access"
 	"github.com/sluice/sluice/internal/wire/socket"
 )
 
@@ -46,10 +47,12 @@ func (h holder) hasFile(policies string) bool {
 	return full == h.Policies || os.SameFile(versionOf(policies).info, versionOf(h.Policies).info)
 }
 
-// isNotMeant reports whether the request was for an earlier holder.
-func (h holder) isNotMeant(r *http.Request) bool {
-	token := strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")
-	return strings.HasPrefix(token, idPrefix) && token != h.ID
+// abortIfNotMeant hangs up on a request for an earlier holder, as if the socket had gone, so that its session looks again.
+func (h holder) abortIfNotMeant(r *http.Request) {
+	token := access.Bearer(r.Header.Get("Authorization"))
+	if strings.HasPrefix(token, idPrefix) && token != h.ID {
+		panic(http.ErrAbortHandler)
+	}
 }
 
 // askHolder returns nil if no process answers on the database's socket.

@@ -30,9 +30,7 @@ func offer(n *node.Node, o Options, handOver func()) (stop func() error, err err
 	self := describeSelf(n)
 	service := httpapi.Handler(httpapi.Options{Service: n, Control: true})
 	return o.serveSocket(n, socket.Listen, func(w http.ResponseWriter, r *http.Request) {
-		if self.isNotMeant(r) {
-			panic(http.ErrAbortHandler) // as if the socket had gone, so the session looks again
-		}
+		self.abortIfNotMeant(r)
 		if r.URL.Path != holderPath {
 			service.ServeHTTP(w, r)
 			return

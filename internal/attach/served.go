@@ -126,10 +126,9 @@ func (s *Served) listen() error {
 func (s *Served) serveControl(ln *socket.Listener) {
 	service := httpapi.Handler(httpapi.Options{Service: s, Control: true})
 	handle := func(w http.ResponseWriter, r *http.Request) {
+		s.self.abortIfNotMeant(r)
 		r = relay.InScope(r)
 		switch path := r.URL.Path; {
-		case s.self.isNotMeant(r):
-			panic(http.ErrAbortHandler) // as if the socket had gone, so the session looks again
 		case path == holderPath:
 			s.self.writeTo(w)
 		case path == takeoverPath:

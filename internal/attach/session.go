@@ -50,24 +50,21 @@ func newSession(ctx context.Context, o Options) (*session, error) {
 	return s, nil
 }
 
-// do makes a call. It follows the database to its next holder only if the last
+// forward makes a call. It follows the database to its next holder only if the last
 // one surely did not take the call, so that none is lost or made twice.
-func do[In, Out any](ctx context.Context, s *session, call func(admin.Service, context.Context, In) (Out, error), in In) (out Out, err error) {
-	for range maxMoves {
-		var b *backend
-		b, err = s.enter(ctx)
+func (s *session) forward(ctx context.Context, call *wire.Call) error {
+	for moves := 1; ; moves++ {
+		b, err := s.enter(ctx)
 		if err != nil {
-			err = admin.NotApplied(err)
-			break
+			return admin.NotApplied(err)
 		}
-		out, err = call(b.Session, ctx, in)
+		err = call.Run(ctx, b.Session)
 		b.calls.Done()
-		if !errors.Is(err, client.ErrNotSent) || ctx.Err() != nil {
-			break
+		if !errors.Is(err, client.ErrNotSent) || ctx.Err() != nil || moves == maxMoves {
+			return err
 		}
 		s.drop(b, 0)
 	}
-	return out, err
 }
 
 // enter returns the backend with one more call counted on it.
