@@ -114,11 +114,7 @@ func (b *banners) trials(s admin.Status) {
 		return
 	}
 	t := s.Trials[0]
-	fate := "reverts in " + show.Seconds(t.EndsIn)
-	if t.Paused {
-		fate = "is paused: the file has no limit that it fits"
-	}
-	text := t.Limit + " " + t.Fields.String() + " " + fate
+	text := show.Trial(t)
 	if len(s.Trials) > 1 {
 		text += ", and " + strconv.Itoa(len(s.Trials)-1) + " more under " + numbered(limitsTab)
 	}

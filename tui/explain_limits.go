@@ -2,7 +2,6 @@ package tui
 
 import (
 	"fmt"
-	"path/filepath"
 	"slices"
 
 	"github.com/sluice/sluice/engine"
@@ -37,7 +36,7 @@ func (e *explain) drawLimit(f frame, found finding, width int, selected bool) []
 	var table usageTable
 	table.fit(v.Usage, f.asOf)
 	_, row := table.layout(engine.Limit{Kind: v.Kind}, width-2, false, f.asOf)
-	body := append([]draw.Line{row(v.Usage, selected)}, draw.Indent(append(sources(f, l.Limit, v, width-4), keyNotes(f, l.Limit, v.Usage, width-4)...), 1)...)
+	body := append([]draw.Line{row(v.Usage, selected)}, draw.Indent(append(sources(l.Limit, v, width-4), keyNotes(f, l.Limit, v.Usage, width-4)...), 1)...)
 	if selected && len(v.Leases) > 0 {
 		e.leases.follow(v.Usage)
 		body = append(body, e.leases.draw(width-2, leasesExplained+1, true)...)
@@ -88,7 +87,7 @@ func keyNotes(f frame, l engine.Limit, u engine.Usage, width int) (lines []draw.
 }
 
 // sources lists the numbers in force, by where they come from.
-func sources(f frame, l engine.Limit, v engine.Verdict, width int) []draw.Line {
+func sources(l engine.Limit, v engine.Verdict, width int) []draw.Line {
 	var origins, values []draw.Line
 	for _, s := range v.Sources {
 		value := draw.Strong.Text(s.Field)
@@ -97,7 +96,7 @@ func sources(f frame, l engine.Limit, v engine.Verdict, width int) []draw.Line {
 		} else if s.Override == nil {
 			continue
 		}
-		from := origin(f, s)
+		from := origin(s)
 		if tier := tierOf(l, s); tier != nil {
 			from = draw.Words(tier, from)
 		}
@@ -130,20 +129,13 @@ func tierOf(l engine.Limit, s engine.Source) draw.Line {
 	return nil
 }
 
-func origin(f frame, s engine.Source) draw.Line {
-	file := filepath.Base(f.status.Policies)
-	o := s.Override
-	switch {
-	case o == nil && s.TrialEndsIn > 0:
-		return draw.Warn.Text("from a trial that reverts in " + countdown(s.TrialEndsIn))
-	case o == nil:
-		return draw.Muted.Textf("from %s, revision %d", file, s.Revision)
-	case o.InFile:
-		return draw.Special.Textf("from the override of %s in %s", selectionName(o.Match, o.Like), file)
+func origin(s engine.Source) draw.Line {
+	s.Tier = "" // tierOf names it
+	style := draw.Muted
+	if s.Override != nil {
+		style = draw.Special
+	} else if s.TrialEndsIn > 0 {
+		style = draw.Warn
 	}
-	text := "from the override of " + selectionName(o.Match, o.Like) + prefixed(" by ", o.By)
-	if o.For > 0 {
-		text += ", " + countdown(o.For) + " left"
-	}
-	return draw.Special.Text(text + prefixed(": ", o.Reason))
+	return style.Text(show.Origin(s))
 }

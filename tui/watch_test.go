@@ -171,7 +171,7 @@ func TestExplain(t *testing.T) {
 	term.see("next opening", "▌42")
 	term.press(enter)
 	term.see("✗ DENIED by payment.flood", "It has used 3 of 3", "Passes again at …, in 50s.", "costs 1, with a new payer",
-		"cap 3 · window 1m  from policies.toml, revision 1", "window 5s  from the override of invoice=42 by bo: sale",
+		"cap 3 · window 1m  from the limit, as of revision 1", "window 5s  from an override of invoice=42 by bo: sale",
 		"denied…payment.flood · payer=d", "allowed…payer=a")
 	l.clock.Advance(50 * engine.Second)
 	term.see("✓ PASSES now with room for 1")
@@ -185,7 +185,7 @@ func TestAskAboutATypedKey(t *testing.T) {
 	term.press("a", "acme", tabKey, "51")
 	term.see("$ sluice peek usage agent=acme --cost 51")
 	term.press(enter)
-	term.see("✗ DENIED", "Waiting will not help.", "cap 50  from the override of agent=acme in policies.toml", "no call in the recorded traffic")
+	term.see("✗ DENIED", "Waiting will not help.", "cap 50  from an override of agent=acme in the policies file", "no call in the recorded traffic")
 }
 
 func TestDenialsTellOneNoisyKeyFromEveryone(t *testing.T) {

@@ -13,6 +13,7 @@ import (
 	"github.com/sluice/sluice/db"
 	"github.com/sluice/sluice/engine/admin"
 	"github.com/sluice/sluice/internal/atomicfile"
+	"github.com/sluice/sluice/internal/show"
 )
 
 func newBackup(a *app) *cobra.Command {
@@ -46,7 +47,7 @@ The policies file is not part of a backup.`,
 				return err
 			}
 			return a.print(report, func(w io.Writer) {
-				fmt.Fprintf(w, "wrote and verified %s (%s): %s\n", safeLines(file), byteSize(report.Bytes), contents(report))
+				fmt.Fprintf(w, "wrote and verified %s (%s): %s\n", safeLines(file), show.Bytes(report.Bytes), contents(report))
 			})
 		},
 	}

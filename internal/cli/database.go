@@ -8,8 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/dustin/go-humanize"
-
 	"github.com/sluice/sluice/db"
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/internal/attach"
@@ -68,8 +66,6 @@ func writeKept(w io.Writer, r db.Report) {
 
 func lastCommit(r db.Report) string { return r.LastCommit.Format("2006-01-02 15:04:05 MST") }
 
-func byteSize(n int64) string { return humanize.IBytes(uint64(n)) }
-
 // progress returns a function that reports long work on standard error: a line
 // every two seconds, and so none for short work. A total of zero is unknown.
 func (a *app) progress() func(stage string, done, total int64) {
@@ -82,7 +78,7 @@ func (a *app) progress() func(stage string, done, total int64) {
 		if total > 0 {
 			fmt.Fprintf(a.Stderr, "%s: %d%%\n", stage, 100*done/total)
 		} else {
-			fmt.Fprintf(a.Stderr, "%s: %s\n", stage, byteSize(done))
+			fmt.Fprintf(a.Stderr, "%s: %s\n", stage, show.Bytes(done))
 		}
 	}
 }

@@ -34,10 +34,6 @@ func describeQueue(u engine.Usage) (lines []string) {
 
 func describeKey(key engine.Attrs) string { return cmp.Or(show.Arguments(key), "(shared)") }
 
-func describeMatch(o engine.Override) string {
-	return cmp.Or(show.Selection(o.Match, o.Like), "all keys")
-}
-
 func describeUsage(u engine.Usage) string {
 	return strings.Join(append([]string{show.Used(u)}, usageNotes(u)...), ", ")
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/sluice/sluice/db"
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/engine/admin"
+	"github.com/sluice/sluice/internal/show"
 )
 
 func newDoctor(a *app) *cobra.Command {
@@ -78,12 +79,12 @@ func writeDiagnosis(w io.Writer, r db.Report) {
 	table{
 		{"holds", contents(r)},
 		{"format", fmt.Sprint(r.Format)},
-		{"size", fmt.Sprintf("%s, of which %s in use", byteSize(r.Bytes), byteSize(r.UsedBytes))},
-		{"records", fmt.Sprintf("%s of snapshots, %s of journal", byteSize(r.SnapshotBytes), byteSize(r.JournalBytes))},
+		{"size", fmt.Sprintf("%s, of which %s in use", show.Bytes(r.Bytes), show.Bytes(r.UsedBytes))},
+		{"records", fmt.Sprintf("%s of snapshots, %s of journal", show.Bytes(r.SnapshotBytes), show.Bytes(r.JournalBytes))},
 		{"last commit", lastCommit(r)},
 	}.write(w)
 	if free := r.Bytes - r.UsedBytes; free > r.UsedBytes && free > 16<<20 {
-		fmt.Fprintf(w, "'sluice compact' would give back %s or more.\n", byteSize(free))
+		fmt.Fprintf(w, "'sluice compact' would give back %s or more.\n", show.Bytes(free))
 	}
 	writeKept(w, r)
 }
@@ -109,7 +110,7 @@ be running on the database.`,
 				return needsFileAlone("compact", err)
 			}
 			return a.print(map[string]any{"path": before.Path, "bytes_before": before.Bytes, "bytes": size}, func(w io.Writer) {
-				fmt.Fprintf(w, "compacted %s from %s to %s: %s\n", safeLines(before.Path), byteSize(before.Bytes), byteSize(size), contents(before))
+				fmt.Fprintf(w, "compacted %s from %s to %s: %s\n", safeLines(before.Path), show.Bytes(before.Bytes), show.Bytes(size), contents(before))
 			})
 		},
 	}

@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"context"
+	"fmt"
 	"io"
 	"strings"
 
@@ -23,7 +25,7 @@ func (a *app) onEdit(cmd *cobra.Command, edit *admin.Edit, read func(args []stri
 		}
 		edit.Author = a.author(*reason)
 		if !*dryRun {
-			return a.printChange(a.perCall().Edit(cmd.Context(), *edit))
+			return a.edit(cmd.Context(), *edit)
 		}
 		preview, err := a.looking().perCall().Preview(cmd.Context(), *edit)
 		if err != nil {
@@ -32,6 +34,35 @@ func (a *app) onEdit(cmd *cobra.Command, edit *admin.Edit, read func(args []stri
 		return a.print(preview, func(w io.Writer) { writePreview(w, preview) })
 	}
 	return cmd
+}
+
+// edit makes the change and, after a trial, says how to keep it.
+func (a *app) edit(ctx context.Context, edit admin.Edit) error {
+	var change admin.Change
+	var advice string
+	err := a.withService(ctx, func(s admin.Service) (err error) {
+		change, err = s.Edit(ctx, edit)
+		if change.Kind == admin.ChangeTrial && change.ID != 0 {
+			status, _ := s.Status(ctx) // the trial stands even if this fails
+			advice = trialAdvice(status)
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return a.print(change, func(w io.Writer) {
+		writeChange(w, change)
+		fmt.Fprint(w, advice)
+	})
+}
+
+func trialAdvice(s admin.Status) string {
+	const reverts = "This trial reverts by itself, also across a restart. "
+	if s.PoliciesReadOnly {
+		return reverts + "'sluice undo' ends it early.\nThe policies file is read-only. To keep the trial, put --dry-run in the place of --for, and deploy that diff.\n"
+	}
+	return reverts + "'sluice confirm' keeps it, and 'sluice undo' ends it early.\n"
 }
 
 func readLimitAndFields(edit *admin.Edit) func([]string) error {

@@ -120,15 +120,14 @@ func (a *app) printChange(c admin.Change, err error) error {
 	if err != nil {
 		return err
 	}
-	return a.print(c, func(w io.Writer) {
-		summary := c.Summary
-		if c.Kind == admin.ChangeReset {
-			summary += ": forgot " + show.Plural(int64(c.Keys), "live key")
-		}
-		fmt.Fprintln(w, show.Text(summary))
-		writeWarnings(w, c.Warnings)
-		if c.Kind == admin.ChangeTrial && c.ID != 0 {
-			fmt.Fprintln(w, "This trial reverts by itself, also across a restart. 'sluice confirm' keeps it, and 'sluice undo' ends it early.")
-		}
-	})
+	return a.print(c, func(w io.Writer) { writeChange(w, c) })
+}
+
+func writeChange(w io.Writer, c admin.Change) {
+	summary := c.Summary
+	if c.Kind == admin.ChangeReset {
+		summary += ": forgot " + show.Plural(int64(c.Keys), "live key")
+	}
+	fmt.Fprintln(w, show.Text(summary))
+	writeWarnings(w, c.Warnings)
 }

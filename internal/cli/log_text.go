@@ -40,8 +40,8 @@ func sumUpVerdict(v engine.Verdict) string {
 		if value := values.Get(source.Field); value != "" || source.Override != nil {
 			fields = append(fields, strings.TrimSpace(source.Field+" "+value))
 		}
-		origin := describeSource(source)
-		if len(fields) > 0 && (i+1 == len(v.Sources) || describeSource(v.Sources[i+1]) != origin) {
+		origin := show.Origin(source)
+		if len(fields) > 0 && (i+1 == len(v.Sources) || show.Origin(v.Sources[i+1]) != origin) {
 			parts = append(parts, show.List(fields)+" "+origin)
 			fields = nil
 		}

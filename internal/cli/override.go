@@ -146,7 +146,7 @@ func (a *app) printOverrides(page engine.OverridePage, err error) error {
 			if o.InFile {
 				from = "(file)"
 			}
-			rows.add(o.Limit, describeMatch(o), show.Effect(o), from, o.Reason)
+			rows.add(o.Limit, show.Overridden(o), show.Effect(o), from, o.Reason)
 		}
 		rows.write(w)
 		writeMore(w, len(page.Overrides), page.Total, "override")

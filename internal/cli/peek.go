@@ -79,7 +79,7 @@ func writeVerdict(w io.Writer, v engine.Verdict) {
 	rows.add("", "used", describeUsage(v.Usage))
 	values := show.Numbers(v.Numbers)
 	for _, source := range v.Sources {
-		origin := describeSource(source)
+		origin := show.Origin(source)
 		if value := values.Get(source.Field); value != "" {
 			rows.add("", source.Field, value+", "+origin)
 		} else if source.Override != nil {
@@ -93,30 +93,4 @@ func writeVerdict(w io.Writer, v engine.Verdict) {
 		rows.add("", "awaited by", waiter)
 	}
 	rows.write(w)
-}
-
-func describeSource(s engine.Source) string {
-	o := s.Override
-	switch {
-	case o == nil && s.TrialEndsIn > 0:
-		return "from a trial that ends in " + show.Wait(s.TrialEndsIn)
-	case o == nil && s.Tier != "":
-		return fmt.Sprintf("from the tier %s, as of revision %d", show.Word(s.Tier), s.Revision)
-	case o == nil:
-		return fmt.Sprintf("from the limit, as of revision %d", s.Revision)
-	}
-	text := "from an override of " + describeMatch(*o)
-	if o.InFile {
-		text += " in the policies file"
-	}
-	if o.By != "" {
-		text += " by " + o.By
-	}
-	if o.For > 0 {
-		text += " that ends in " + show.Wait(o.For)
-	}
-	if o.Reason != "" {
-		text += ": " + o.Reason
-	}
-	return text
 }

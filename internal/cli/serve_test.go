@@ -335,3 +335,13 @@ func TestServeRefusesWhatIsUnsafeOrWrong(t *testing.T) {
 		t.Error("a refused start made a database")
 	}
 }
+
+func TestATrialOnAReadOnlyFileIsKeptByADeploy(t *testing.T) {
+	m := newMachine(t)
+	m.run(0, "set usage.per-agent cap=5 --for 1h", "'sluice confirm' keeps it")
+	m.check(os.Chmod(filepath.Join(m.dir, "policies.toml"), 0o400))
+	if out := m.run(0, "set usage.per-agent cap=6 --for 1h", "put --dry-run in the place of --for"); strings.Contains(out, "confirm") {
+		t.Errorf("it suggests what is refused:\n%s", out)
+	}
+	m.run(0, "set usage.per-agent cap=6 --dry-run", "+++ ", "= 6")
+}

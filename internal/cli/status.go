@@ -82,7 +82,7 @@ func writeStatus(w io.Writer, s admin.Status) {
 		}
 	}
 	for _, t := range s.Trials {
-		facts.add("trial", describeTrial(t))
+		facts.add("trial", show.Trial(t))
 	}
 	facts.write(w)
 	fmt.Fprintln(w)
@@ -137,17 +137,10 @@ func describeWaiters(l admin.LimitStatus) string {
 	return text
 }
 
-func describeTrial(t admin.Trial) string {
-	if t.Paused {
-		return fmt.Sprintf("%s %s is paused, since the file has no limit that it fits, and ends in %s", t.Limit, t.Fields, show.Wait(t.EndsIn))
-	}
-	return fmt.Sprintf("%s %s reverts in %s unless confirmed", t.Limit, t.Fields, show.Wait(t.EndsIn))
-}
-
 func describeStore(h admin.StoreHealth) string {
 	text := h.Location
 	if h.Bytes > 0 {
-		text += ", " + byteSize(h.Bytes)
+		text += ", " + show.Bytes(h.Bytes)
 	}
 	if h.SyncEvery > 0 {
 		text += ", synced every " + h.SyncEvery.String()
