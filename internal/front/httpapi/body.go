@@ -26,14 +26,12 @@ const (
 
 var jsonType = []string{"application/json"}
 
-// read returns the request's body, to be recycled, or answers with the reason
-// why it cannot.
-func (h *handler) read(w http.ResponseWriter, r *http.Request) (*bytes.Buffer, bool) {
+// read puts the request's body in buf, or answers with the reason why it cannot.
+func (h *handler) read(w http.ResponseWriter, r *http.Request, buf *bytes.Buffer) bool {
 	bound := int64(wire.MaxRequestBytes)
 	if h.Control {
 		bound = maxControlBytes
 	}
-	buf := wire.Buffer()
 	var err error
 	switch {
 	case r.ContentLength < 0:
@@ -46,7 +44,7 @@ func (h *handler) read(w http.ResponseWriter, r *http.Request) (*bytes.Buffer, b
 	case max(r.ContentLength, int64(buf.Len())) > bound:
 		status, err = http.StatusRequestEntityTooLarge, engine.Errorf(engine.ErrInvalid, "the request is larger than %s", humanize.IBytes(uint64(bound)))
 	case err == nil:
-		return buf, true
+		return true
 	case errors.Is(err, engine.ErrFull):
 		status = http.StatusServiceUnavailable
 	case errors.Is(err, os.ErrDeadlineExceeded):
@@ -54,24 +52,9 @@ func (h *handler) read(w http.ResponseWriter, r *http.Request) (*bytes.Buffer, b
 	default:
 		status, err = http.StatusBadRequest, engine.Errorf(engine.ErrInvalid, "cannot read the request: %v", err)
 	}
-	wire.Recycle(buf)
 	w.Header().Set("Connection", "close")
 	failWith(w, status, err)
-	return nil, false
-}
-
-// decode reads the request's body into the call, or answers with what is wrong.
-func (h *handler) decode(w http.ResponseWriter, r *http.Request, call *wire.Call) bool {
-	buf, ok := h.read(w, r)
-	if !ok {
-		return false
-	}
-	defer wire.Recycle(buf)
-	err := call.DecodeInput(buf.Bytes())
-	if err != nil {
-		fail(w, err)
-	}
-	return err == nil
+	return false
 }
 
 func send(w http.ResponseWriter, status int, body []byte) {
@@ -84,17 +67,13 @@ func send(w http.ResponseWriter, status int, body []byte) {
 	_, _ = w.Write(body) // a peer that has left cannot be told
 }
 
-func answer(w http.ResponseWriter, out any, err error) {
-	allowWrite(w)
-	var body []byte
+func answer(w http.ResponseWriter, out any) error {
+	body, err := wire.EncodeAnswer(out)
 	if err == nil {
-		body, err = wire.EncodeAnswer(out)
+		allowWrite(w)
+		send(w, http.StatusOK, body)
 	}
-	if err != nil {
-		fail(w, err)
-		return
-	}
-	send(w, http.StatusOK, body)
+	return err
 }
 
 // allowWrite restarts the time that the peer has to read, so that the time
@@ -108,6 +87,5 @@ func fail(w http.ResponseWriter, err error) {
 }
 
 func failWith(w http.ResponseWriter, status int, err error) {
-	body, _ := wire.EncodeAnswer(engine.AsError(err)) // three strings cannot fail
-	send(w, status, body)
+	send(w, status, append(wire.AppendError(nil, err), '\n'))
 }

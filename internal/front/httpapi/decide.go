@@ -8,22 +8,15 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/engine"
-	"github.com/sluice/sluice/internal/access"
 	"github.com/sluice/sluice/internal/front"
 	"github.com/sluice/sluice/internal/front/forwardauth"
 	"github.com/sluice/sluice/internal/wire"
 )
 
-func (h *handler) take(w http.ResponseWriter, r *http.Request, _ access.Role) {
-	buf, ok := h.read(w, r)
-	if !ok {
-		return
-	}
-	defer wire.Recycle(buf)
-	req, err := wire.ParseRequest(buf.Bytes())
+func (h *handler) take(w http.ResponseWriter, r request) error {
+	req, err := wire.ParseRequest(r.body.Bytes())
 	if err != nil {
-		fail(w, err)
-		return
+		return err
 	}
 	req.WithRooms = true
 	if req.MayWait() {
@@ -34,8 +27,7 @@ func (h *handler) take(w http.ResponseWriter, r *http.Request, _ access.Role) {
 		allowWrite(w)
 	}
 	if err != nil {
-		fail(w, err)
-		return
+		return err
 	}
 	status := http.StatusOK
 	if !decision.Allowed {
@@ -46,8 +38,9 @@ func (h *handler) take(w http.ResponseWriter, r *http.Request, _ access.Role) {
 	if r.URL.RawQuery != "" {
 		extras = wire.ParseExtras(r.URL.Query())
 	}
-	buf.Reset()
-	send(w, status, append(wire.AppendDecision(buf.AvailableBuffer(), &decision, extras), '\n'))
+	r.body.Reset()
+	send(w, status, append(wire.AppendDecision(r.body.AvailableBuffer(), &decision, extras), '\n'))
+	return nil
 }
 
 // allowWait lifts the time in which an answer must be written, since an edit can make a wait longer.
@@ -55,16 +48,10 @@ func allowWait(w http.ResponseWriter) func(engine.Waiting) {
 	return func(engine.Waiting) { _ = http.NewResponseController(w).SetWriteDeadline(time.Time{}) }
 }
 
-func (h *handler) batch(w http.ResponseWriter, r *http.Request, _ access.Role) {
-	buf, ok := h.read(w, r)
-	if !ok {
-		return
-	}
-	defer wire.Recycle(buf)
-	reqs, bad, err := wire.ParseRequests(buf.Bytes())
+func (h *handler) batch(w http.ResponseWriter, r request) error {
+	reqs, bad, err := wire.ParseRequests(r.body.Bytes())
 	if err != nil {
-		fail(w, err)
-		return
+		return err
 	}
 	extras := wire.ParseExtras(r.URL.Query())
 	for i := range reqs {
@@ -72,34 +59,28 @@ func (h *handler) batch(w http.ResponseWriter, r *http.Request, _ access.Role) {
 	}
 	results, err := h.Service.Batch(r.Context(), reqs)
 	if err != nil {
-		fail(w, err)
-		return
+		return err
 	}
-	sendBatch(w, buf, results, bad, func(buf []byte, result *engine.Result) []byte {
+	sendBatch(w, r.body, results, bad, func(buf []byte, result *engine.Result) []byte {
 		if result.Err != nil {
 			return wire.AppendError(buf, result.Err)
 		}
 		return wire.AppendDecision(buf, &result.Decision, extras)
 	})
+	return nil
 }
 
 // settlingBytes is about the stack of a goroutine that settles.
 const settlingBytes = 8 << 10
 
 // settlements makes its calls side by side, so that they share the store's commits.
-func (h *handler) settlements(w http.ResponseWriter, r *http.Request, _ access.Role) {
-	buf, ok := h.read(w, r)
-	if !ok {
-		return
-	}
-	defer wire.Recycle(buf)
-	settlements, bad, err := wire.ParseSettlements(buf.Bytes())
+func (h *handler) settlements(w http.ResponseWriter, r request) error {
+	settlements, bad, err := wire.ParseSettlements(r.body.Bytes())
 	if err == nil {
 		err = front.Reserve(w, settlingBytes*len(settlements))
 	}
 	if err != nil {
-		fail(w, err)
-		return
+		return err
 	}
 	results := make([]wire.Settled, len(settlements))
 	var calls sync.WaitGroup
@@ -107,12 +88,13 @@ func (h *handler) settlements(w http.ResponseWriter, r *http.Request, _ access.R
 		calls.Go(func() { results[i].Recorded, results[i].Err = h.Service.Settle(r.Context(), settlements[i]) })
 	}
 	calls.Wait()
-	sendBatch(w, buf, results, bad, func(buf []byte, result *wire.Settled) []byte {
+	sendBatch(w, r.body, results, bad, func(buf []byte, result *wire.Settled) []byte {
 		if result.Err != nil {
 			return wire.AppendError(buf, result.Err)
 		}
 		return wire.AppendRecorded(buf, &result.Recorded)
 	})
+	return nil
 }
 
 // sendBatch answers with an array, in which the items that could not be read have their errors.
@@ -134,10 +116,10 @@ func sendBatch[T any](w http.ResponseWriter, buf *bytes.Buffer, results []T, bad
 	send(w, http.StatusOK, buf.Bytes())
 }
 
-func (h *handler) forwardAuth(w http.ResponseWriter, r *http.Request, _ access.Role) {
+func (h *handler) forwardAuth(w http.ResponseWriter, r request) error {
 	policy := strings.TrimPrefix(r.URL.Path, authPrefix)
-	decision, err := h.Auth.Decide(r, h.Service, policy, allowWait(w))
-	if decision.Waited > 0 || err != nil {
+	decision, err := h.Auth.Decide(r.Request, h.Service, policy, allowWait(w))
+	if decision.Waited > 0 {
 		allowWrite(w)
 	}
 	switch {
@@ -151,11 +133,12 @@ func (h *handler) forwardAuth(w http.ResponseWriter, r *http.Request, _ access.R
 			err = engine.Errorf(fault, "the rate limiter cannot decide on policy %.140q (%s): its log has the cause", policy, fault)
 		}
 		forwardauth.SetMessage(w.Header(), err.Error())
-		fail(w, err)
+		return err
 	case decision.Allowed:
 		wire.SetHeaders(w.Header(), &decision)
 	default:
 		forwardauth.SetMessage(w.Header(), decision.Message)
 		wire.Deny(w, &decision)
 	}
+	return nil
 }

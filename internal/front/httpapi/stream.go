@@ -8,7 +8,6 @@ import (
 
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/engine/admin"
-	"github.com/sluice/sluice/internal/access"
 	"github.com/sluice/sluice/internal/front"
 	"github.com/sluice/sluice/internal/wire"
 )
@@ -38,35 +37,31 @@ func (s *stream) Write(p []byte) (int, error) {
 	}
 }
 
-// finish reports an error. Once the status has gone out, only a broken
-// connection keeps the peer from taking a part for the whole.
-func (s *stream) finish(err error) {
-	switch {
-	case err == nil:
-		allowWrite(s.w)
-	case s.started:
+// finish returns an error that can still be answered. Once the status has gone out,
+// only a broken connection keeps the peer from taking a part for the whole.
+func (s *stream) finish(err error) error {
+	if err != nil && s.started {
 		panic(http.ErrAbortHandler)
-	default:
-		fail(s.w, err)
 	}
+	allowWrite(s.w)
+	return err
 }
 
-func (h *handler) backup(w http.ResponseWriter, r *http.Request, _ access.Role) {
+func (h *handler) backup(w http.ResponseWriter, r request) error {
 	out := &stream{w: w, contentType: "application/octet-stream"}
-	out.finish(h.Service.Backup(r.Context(), out))
+	return out.finish(h.Service.Backup(r.Context(), out))
 }
 
-func (h *handler) tail(w http.ResponseWriter, r *http.Request, _ access.Role) {
+func (h *handler) tail(w http.ResponseWriter, r request) error {
 	query, err := tailQuery(r.URL.RawQuery)
 	if err != nil {
-		fail(w, err)
-		return
+		return err
 	}
 	ctx, cancel := context.WithCancel(r.Context())
 	defer cancel()
 	defer context.AfterFunc(front.Stopping(ctx), cancel)()
 	out := &stream{w: w, contentType: "application/x-ndjson"}
-	out.finish(wire.Follow(ctx, h.Service, query, func(page admin.EventPage) error {
+	return out.finish(wire.Follow(ctx, h.Service, query, func(page admin.EventPage) error {
 		var lines []byte
 		add := func(line wire.TailLine) {
 			text, _ := wire.EncodeAnswer(line) // an event holds nothing that JSON cannot
