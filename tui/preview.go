@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/engine/admin"
+	"github.com/sluice/sluice/internal/nudge"
 	"github.com/sluice/sluice/tui/internal/draw"
 )
 
@@ -31,10 +32,8 @@ type replayQuestion[A any] func(ctx context.Context, service admin.Service, most
 
 func (r *replay[A]) ask(f frame, pause time.Duration, mostCalls int64, question replayQuestion[A]) {
 	r.cancel = f.start(func(ctx context.Context, service admin.Service) func() {
-		select {
-		case <-ctx.Done():
+		if !nudge.Sleep(ctx.Done(), pause) {
 			return nil
-		case <-time.After(pause):
 		}
 		answer, isShortened, err := question(ctx, service, mostCalls)
 		return func() {

@@ -15,9 +15,11 @@ func LooksLikePattern(l engine.Limit, attr engine.Attr) bool {
 		return strings.Contains(attr.Value, "*")
 	}
 	// An IPv6 client is known by its /64, and a limit with a prefix knows its keys by their network.
-	if lengths, byNetwork := l.Prefix[attr.Name]; byNetwork && network.Addr().Is4() {
+	lengths, byNetwork := l.Prefix[attr.Name]
+	switch {
+	case byNetwork && network.Addr().Is4():
 		return network.Bits() < lengths[0]
-	} else if byNetwork {
+	case byNetwork:
 		return network.Bits() < lengths[1]
 	}
 	return !network.Addr().Is6() || network.Bits() != 64

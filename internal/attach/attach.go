@@ -17,6 +17,7 @@ import (
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/engine/admin"
 	"github.com/sluice/sluice/internal/node"
+	"github.com/sluice/sluice/internal/nudge"
 	"github.com/sluice/sluice/internal/traffic/archive"
 )
 
@@ -129,11 +130,11 @@ type closing struct {
 
 func (c closing) Close() error { return c.close() }
 
-func (o Options) warn(format string, args ...any) {
+func (o Options) warn(message string) {
 	if o.Warn != nil {
-		o.Warn(fmt.Sprintf(format, args...))
+		o.Warn(message)
 	} else if o.Log != nil {
-		o.Log.Warn(fmt.Sprintf(format, args...))
+		o.Log.Warn(message)
 	}
 }
 
@@ -159,7 +160,7 @@ func (o Options) checkPolicies(h holder) error {
 		return engine.Errorf(engine.ErrInvalid, "process %d holds %s with the policies in %s, not %s: name that file or only --db, or use another database",
 			h.PID, o.DB, h.Policies, o.Policies)
 	case versionOf(o.Policies).info != nil:
-		o.warn("using %s, not %s, since process %d holds %s with that file", h.Policies, o.Policies, h.PID, o.DB)
+		o.warn(fmt.Sprintf("using %s, not %s, since process %d holds %s with that file", h.Policies, o.Policies, h.PID, o.DB))
 	}
 	return nil
 }
@@ -177,10 +178,8 @@ func (o Options) retryWhileLocked(ctx context.Context, try func() error) error {
 		if time.Now().After(deadline) {
 			return fmt.Errorf("%w, which offers no control socket; gave up after %s", err, engine.Duration(patience))
 		}
-		select {
-		case <-ctx.Done():
+		if !nudge.Sleep(ctx.Done(), time.Millisecond+rand.N(15*time.Millisecond)) {
 			return fmt.Errorf("%w: %w", err, ctx.Err())
-		case <-time.After(time.Millisecond + rand.N(15*time.Millisecond)):
 		}
 	}
 }

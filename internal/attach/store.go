@@ -64,7 +64,7 @@ func (o Options) openFile(context.Context) (node.Store, node.Policies, error) {
 	}
 	policies, err := node.OwnFile(d.Engine().Host(), node.FileChoice{
 		Path: o.Policies, Database: o.DB, Implied: o.PoliciesImplied, Adopt: o.Adopt, ByEdit: o.Replaces, Scratch: o.ReadOnly,
-		Warn: func(message string) { o.warn("%s", message) },
+		Warn: o.warn,
 	})
 	if err != nil {
 		return nil, nil, errors.Join(err, d.Close())

@@ -14,6 +14,7 @@ import (
 
 	"github.com/sluice/sluice/internal/attach"
 	"github.com/sluice/sluice/internal/front/metrics"
+	"github.com/sluice/sluice/internal/notify"
 )
 
 func newServe(a *app) *cobra.Command {
@@ -81,8 +82,12 @@ func (a *app) serve(ctx context.Context, config serveConfig) (err error) {
 	s := &server{config: config, log: log}
 	options := attach.Options{
 		Policies: a.policies, PoliciesImplied: !a.serveChoosesPolicies(), DB: a.fullDBPath(), Sync: a.sync, MaxKeys: a.maxKeys, MaxMemory: a.maxMemory,
-		NoRecord: a.noRecord, Record: a.record, Log: log, Listeners: s.describePorts, Alerts: s.alerter(),
+		NoRecord: a.noRecord, Record: a.record, Log: log, Listeners: s.describePorts,
 		Port: config.api, Version: version(a.Version), NoTakeover: takeoverRefusal(a.Getenv, config.activated),
+	}
+	if config.hook != nil {
+		s.notifier = notify.New(config.hook, log)
+		options.Alerts = s.notifier
 	}
 	if config.takeover {
 		options.Predecessor, err = attach.FindPredecessor(ctx, options)

@@ -109,9 +109,11 @@ func (f *serveFlags) check(flags *pflag.FlagSet, getenv func(string) string) (c 
 	if err != nil {
 		return c, err
 	}
-	c.hook, err = f.webhook()
-	if err != nil {
-		return c, err
+	if f.notify != "" {
+		c.hook, err = notify.ParseHook(f.notify)
+		if err != nil {
+			return c, invalid("--notify or SLUICE_NOTIFY is %v", err)
+		}
 	}
 	c.git, c.upstream, err = f.gitProxy()
 	return c, err

@@ -43,7 +43,6 @@ type port struct {
 	addr *net.TCPAddr
 	// filesEach is how many open files a connection can cause.
 	filesEach int
-	transfers bool
 	start     func(*port, front.Config) *front.Server
 	// trouble is nil for all but Envoy's.
 	trouble *envoy.Trouble
@@ -56,9 +55,9 @@ type port struct {
 // openPorts gives each port an equal part of the open files, so that a flood
 // on one leaves the others alone.
 func (s *server) openPorts(predecessor *attach.Predecessor) error {
-	s.ports = []*port{{name: "api", addr: s.config.api, filesEach: 1, start: startHTTP(s.apiHandler)}}
+	s.ports = []*port{{name: "api", addr: s.config.api, filesEach: 1, start: s.startAPI}}
 	if s.config.git != nil {
-		s.ports = append(s.ports, &port{name: "git", addr: s.config.git, filesEach: 2, transfers: true, start: startHTTP(s.gitHandler)})
+		s.ports = append(s.ports, &port{name: "git", addr: s.config.git, filesEach: 2, start: s.startGit})
 	}
 	if s.config.envoy != nil {
 		trouble := envoy.NewTrouble(engine.RunningClock(0), s.log)
@@ -95,22 +94,23 @@ func (s *server) closePorts() {
 	}
 }
 
-func startHTTP(handler func(*port) http.Handler) func(*port, front.Config) *front.Server {
-	return func(p *port, config front.Config) *front.Server {
-		if !p.transfers {
-			config.IsShort = httpapi.IsDecision
-		}
-		return front.Start(p.listener, handler(p), config)
-	}
+func (s *server) startAPI(p *port, config front.Config) *front.Server {
+	config.IsShort = httpapi.IsDecision
+	handler := httpapi.Handler(httpapi.Options{Service: s.limiter, Tokens: s.config.credentials, Auth: s.config.auth, Metrics: s.metrics, Log: s.log})
+	return front.Start(p.listener, handler, config)
 }
 
-func (s *server) apiHandler(*port) http.Handler {
-	return httpapi.Handler(httpapi.Options{Service: s.limiter, Tokens: s.config.credentials, Auth: s.config.auth, Metrics: s.metrics, Log: s.log})
-}
-
-func (s *server) gitHandler(p *port) http.Handler {
+func (s *server) startGit(p *port, config front.Config) *front.Server {
 	s.log.Info("proxying git", "git_url", s.url(p), "upstream", s.config.upstream.Redacted())
-	return s.gitProxy
+	config.Transfers = true
+	config.OnStop = s.gitProxy.StopWaiting // the other ports go on for longer
+	return front.Start(p.listener, s.gitProxy, config)
+}
+
+func (s *server) startEnvoy(p *port, config front.Config) *front.Server {
+	s.log.Info("answering Envoy", "envoy_address", p.listener.Addr().String())
+	services := envoy.Services(envoy.Options{Take: s.limiter.TakeJoint, Health: s.limiter.Health, Tokens: s.config.credentials.Tokens, Trouble: p.trouble})
+	return front.StartGRPC(p.listener, services, config)
 }
 
 func (s *server) url(p *port) string {
@@ -125,8 +125,11 @@ func (s *server) prepare() error {
 	s.metrics = s.limiter.Metrics(s.meters)
 	errs := []error{s.meters.Observe(s.limiter), s.meters.ObserveFullness(s.limiter.Fullness), s.meters.ObserveCredentials(s.config.credentials.Problem)}
 	for _, p := range s.ports {
-		errs = append(errs, s.observe(p))
-		if p.transfers {
+		errs = append(errs, s.meters.ObserveListener(p.name, p.budget))
+		if p.trouble != nil {
+			errs = append(errs, s.meters.ObserveEnvoy(p.trouble.Describe))
+		}
+		if p.name == "git" {
 			s.gitProxy = gitproxy.New(gitproxy.Options{
 				Upstream: s.config.upstream, Limiter: s.limiter, Identity: s.config.auth.Identity, MaxTransfers: p.limit.Connections, Log: s.log,
 			})
@@ -142,13 +145,7 @@ func (s *server) prepare() error {
 
 func (s *server) startPorts() (servers []*front.Server) {
 	for _, p := range s.ports {
-		config := front.Config{
-			TLS: s.config.credentials.TLS(), Transfers: p.transfers, Budget: p.budget, Identity: s.config.auth.Identity,
-			OnStop: s.limiter.StopWaiting, Log: s.log,
-		}
-		if p.transfers {
-			config.OnStop = s.gitProxy.StopWaiting // the other ports go on for longer
-		}
+		config := front.Config{TLS: s.config.credentials.TLS(), Budget: p.budget, Identity: s.config.auth.Identity, OnStop: s.limiter.StopWaiting, Log: s.log}
 		servers = append(servers, p.start(p, config))
 	}
 	return servers
@@ -182,14 +179,6 @@ func (s *server) run(ctx context.Context, hangups <-chan os.Signal) error {
 	reloading.Go(func() { s.reloadOn(ctx, hangups) })
 	reloading.Go(func() { s.config.credentials.Watch(ctx, s.log) })
 	return s.serveUntilReplaced(ctx, servers)
-}
-
-func (s *server) observe(p *port) error {
-	err := s.meters.ObserveListener(p.name, p.budget)
-	if err != nil || p.trouble == nil {
-		return err
-	}
-	return s.meters.ObserveEnvoy(p.trouble.Describe)
 }
 
 func (s *server) reloadOn(ctx context.Context, hangups <-chan os.Signal) {

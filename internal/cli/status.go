@@ -98,8 +98,14 @@ func addListenerFacts(facts *table, l admin.Listener) {
 	if l.CredentialsError != "" {
 		facts.add("", "CREDENTIALS NOT APPLIED: "+l.CredentialsError)
 	}
-	for _, line := range envoyTrouble(l.Envoy) {
-		facts.add("", line)
+	if l.Envoy == nil {
+		return
+	}
+	for _, u := range l.Envoy.UnknownDomains {
+		facts.add("", "UNKNOWN DOMAIN, "+show.Wait(u.Ago)+" ago: "+show.UnknownDomain(u))
+	}
+	if l.Envoy.Failures > 0 {
+		facts.add("", "FAILED: "+show.EnvoyFailures(l.Envoy))
 	}
 }
 

@@ -26,19 +26,6 @@ func (s *Store) follow(ctx context.Context, as role) error {
 	return nil
 }
 
-func (s *Store) every(period time.Duration, work func()) {
-	tick := time.NewTicker(period)
-	defer tick.Stop()
-	for {
-		select {
-		case <-s.open.Done():
-			return
-		case <-tick.C:
-			work()
-		}
-	}
-}
-
 // poll keeps the node in step. While it fails, calls fail at once: the node
 // could not know of an edit, and after a failover the settings may differ.
 func (s *Store) poll() {

@@ -19,6 +19,7 @@ import (
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/engine/persist"
 	"github.com/sluice/sluice/internal/latency"
+	"github.com/sluice/sluice/internal/nudge"
 )
 
 const (
@@ -128,9 +129,9 @@ func Open(ctx context.Context, address string, opts Options) (*Store, error) {
 	}
 	s.basis = slices.Clone(s.rules.version())
 	s.open, s.stop = context.WithCancel(context.Background())
-	s.workers.Go(func() { s.every(pollEvery, s.poll) })
-	s.workers.Go(func() { s.every(checkEvery, s.recheck) })
-	s.workers.Go(func() { s.every(sweepEvery, func() { s.sweep(s.open) }) })
+	s.workers.Go(func() { nudge.Every(s.open.Done(), pollEvery, s.poll) })
+	s.workers.Go(func() { nudge.Every(s.open.Done(), checkEvery, s.recheck) })
+	s.workers.Go(func() { nudge.Every(s.open.Done(), sweepEvery, func() { s.sweep(s.open) }) })
 	for range senders {
 		s.workers.Go(s.sendRounds)
 	}

@@ -68,10 +68,7 @@ func (c *leanConn) serve() (unread []byte) {
 	defer c.hangUp()
 	defer context.AfterFunc(c.server.stopping, func() { _ = c.conn.SetReadDeadline(longAgo) })()
 	defer context.AfterFunc(c.server.forced, func() { c.conn.Close() })()
-	for patience := headerTimeout; ; patience = idleTimeout {
-		if !c.awaitRequest(time.Now().Add(patience)) {
-			return nil
-		}
+	for patience := headerTimeout; c.awaitRequest(time.Now().Add(patience)); patience = idleTimeout {
 		r, size := c.readSimple()
 		if r == nil {
 			return c.unread
@@ -81,6 +78,7 @@ func (c *leanConn) serve() (unread []byte) {
 		}
 		c.unread = c.unread[:copy(c.unread, c.unread[size:])]
 	}
+	return nil
 }
 
 // awaitRequest skips line ends, which some clients send after a body.

@@ -7,7 +7,6 @@ import (
 	"net"
 	"net/http"
 
-	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/internal/wire"
 )
 
@@ -53,8 +52,7 @@ func refuse(w http.ResponseWriter, err error) {
 	w.Header().Set("Content-Type", "application/json")
 	w.Header().Set("Connection", "close")
 	w.WriteHeader(http.StatusServiceUnavailable)
-	body, _ := wire.EncodeAnswer(engine.AsError(err)) // three strings cannot fail
-	_, _ = w.Write(body)                              // a peer that has left cannot be told
+	_, _ = w.Write(append(wire.AppendError(nil, err), '\n')) // a peer that has left cannot be told
 }
 
 // exchange is a request under way, and the writer of its answer.

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"google.golang.org/grpc"
+
+	"github.com/sluice/sluice/internal/nudge"
 )
 
 const (
@@ -35,10 +37,8 @@ func (s *Server) Retire() {
 // Drain returns once a retired server has no connections left, or ctx ends.
 func (s *Server) Drain(ctx context.Context) {
 	for pause := time.Millisecond; s.hasConnections(); pause = min(2*pause, 100*time.Millisecond) {
-		select {
-		case <-ctx.Done():
+		if !nudge.Sleep(ctx.Done(), pause) {
 			return
-		case <-time.After(pause):
 		}
 	}
 }

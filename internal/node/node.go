@@ -13,6 +13,7 @@ import (
 
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/engine/admin"
+	"github.com/sluice/sluice/internal/nudge"
 	"github.com/sluice/sluice/internal/policy"
 	"github.com/sluice/sluice/internal/traffic"
 )
@@ -104,29 +105,19 @@ func (n *Node) watch() {
 	ctx, cancel := context.WithCancel(context.Background())
 	var watchers sync.WaitGroup
 	watchers.Go(func() { policy.Watch(ctx, n.file.location(), func() error { return n.Reload(ctx) }) })
-	watchers.Go(func() { n.catchUpEverySecond(ctx) })
+	watchers.Go(func() { nudge.Every(ctx.Done(), time.Second, func() { n.catchUp(ctx) }) })
 	n.stopWatching = func() {
 		cancel()
 		watchers.Wait()
 	}
 }
 
-// catchUpEverySecond picks up an outside edit that came while the store was failing, and
-// records the ends of trials.
-func (n *Node) catchUpEverySecond(ctx context.Context) {
-	tick := time.NewTicker(time.Second)
-	defer tick.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-tick.C:
-		}
-		// What fails is tried again at the next tick.
-		n.catchUpOnTrials(ctx)
-		if n.reloadPending.Load() {
-			_ = n.reload(ctx)
-		}
+// catchUp picks up an outside edit that came while the store was failing, and
+// records the ends of trials. What fails is tried again the next time.
+func (n *Node) catchUp(ctx context.Context) {
+	n.catchUpOnTrials(ctx)
+	if n.reloadPending.Load() {
+		_ = n.reload(ctx)
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/engine/admin"
 	"github.com/sluice/sluice/internal/node"
+	"github.com/sluice/sluice/internal/nudge"
 )
 
 const (
@@ -127,8 +128,8 @@ func (n *Notifier) Start(limiter Limiter) {
 	closing := make(chan struct{})
 	var loops sync.WaitGroup
 	// Apart, so that a hook that hangs hides no short failure of the store.
-	loops.Go(func() { everySecond(closing, func() { n.look(limiter) }) })
-	loops.Go(func() { everySecond(closing, func() { n.postIfDue(posting) }) })
+	loops.Go(func() { nudge.Every(closing, time.Second, func() { n.look(limiter) }) })
+	loops.Go(func() { nudge.Every(closing, time.Second, func() { n.postIfDue(posting) }) })
 	n.stop = func() {
 		defer abandon()
 		defer time.AfterFunc(closeTimeout, abandon).Stop()
@@ -136,19 +137,6 @@ func (n *Notifier) Start(limiter Limiter) {
 		loops.Wait()
 		n.look(limiter)
 		n.postAll(posting)
-	}
-}
-
-func everySecond(closing <-chan struct{}, do func()) {
-	tick := time.NewTicker(time.Second)
-	defer tick.Stop()
-	for {
-		select {
-		case <-closing:
-			return
-		case <-tick.C:
-			do()
-		}
 	}
 }
 

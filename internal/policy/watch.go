@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"time"
+
+	"github.com/sluice/sluice/internal/nudge"
 )
 
 const (
@@ -25,27 +27,20 @@ type fileVersion struct {
 // It polls, because change notices miss swaps of a symlink further up the path
 // and edits on network file systems.
 func Watch(ctx context.Context, path string, load func() error) {
-	ticker := time.NewTicker(pollEvery)
-	defer ticker.Stop()
 	last := versionOf(path)
 	quiet := 0
 	unread := false
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-		}
+	nudge.Every(ctx.Done(), pollEvery, func() {
 		if now := versionOf(path); now != last {
 			last = now
 			quiet = 0
-			continue
+			return
 		}
 		quiet++
 		if quiet == settlePolls || quiet > settlePolls && unread && readable(path) {
 			unread = readFailed(load())
 		}
-	}
+	})
 }
 
 func readable(path string) bool {

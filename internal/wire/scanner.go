@@ -29,6 +29,7 @@ func (s *scanner) finished() bool {
 
 func (s *scanner) skipSpace() {
 	for s.at < len(s.text) {
+		// The first test settles most bytes.
 		if c := s.text[s.at]; c > ' ' || c != ' ' && c != '\n' && c != '\r' && c != '\t' {
 			return
 		}
@@ -102,6 +103,7 @@ func (s *scanner) unquote(quoted string) string {
 func (s *scanner) word() string {
 	s.skipSpace()
 	start := s.at
+	// A byte below the range wraps around, and so fails too.
 	for s.at < len(s.text) && (s.text[s.at]-'0' < 10 || s.text[s.at]-'a' < 26) {
 		s.at++
 	}

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/engine/admin"
+	"github.com/sluice/sluice/internal/nudge"
 )
 
 const (
@@ -44,10 +45,7 @@ func Follow(ctx context.Context, source admin.Inspector, q admin.EventQuery, emi
 		q.From = page.Next
 		q.Count = followPage
 		if len(page.Events) < followPage {
-			select {
-			case <-ctx.Done():
-			case <-time.After(followInterval):
-			}
+			nudge.Sleep(ctx.Done(), followInterval)
 		}
 	}
 }

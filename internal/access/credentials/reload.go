@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/internal/access"
+	"github.com/sluice/sluice/internal/nudge"
 	"github.com/sluice/sluice/internal/policy"
 )
 
@@ -26,16 +27,7 @@ func (s *Set) Watch(ctx context.Context, log *slog.Logger) {
 			watchers.Go(func() { s.follow(ctx, log, watched, file) })
 		}
 	}
-	retries := time.NewTicker(retryEvery)
-	defer retries.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-retries.C:
-			s.reload(log, func(other *source) bool { return other.err != nil })
-		}
-	}
+	nudge.Every(ctx.Done(), retryEvery, func() { s.reload(log, func(other *source) bool { return other.err != nil }) })
 }
 
 func (s *Set) follow(ctx context.Context, log *slog.Logger, watched *source, file string) {

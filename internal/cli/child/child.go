@@ -83,7 +83,8 @@ func (r *Relay) Run(cmd *exec.Cmd) (Outcome, error) {
 	}
 	done := make(chan error, 1)
 	go func() { done <- cmd.Wait() }()
-	for caughtInterrupt := false; ; {
+	caughtInterrupt := false
+	for {
 		select {
 		case s := <-r.signals:
 			caughtInterrupt = caughtInterrupt || s == os.Interrupt

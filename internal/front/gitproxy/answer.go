@@ -99,7 +99,8 @@ func (a answerReader) readPack(packets *packetReader, first packet, seen answer)
 		return seen, nil
 	}
 	var pack []byte
-	for p := first; ; {
+	p := first
+	for {
 		if len(p) > packetHeader+1 && p.payload()[0] == dataBand {
 			pack = append(pack, p.payload()[1:]...)
 		} else if p != nil {

@@ -5,6 +5,8 @@ import (
 	"net/http"
 	"strings"
 	"time"
+
+	"github.com/sluice/sluice/internal/nudge"
 )
 
 // A waiting client gets padding at a pace that satisfies the idle timeouts of
@@ -101,11 +103,10 @@ func (r *reply) keepAlive(message string) {
 	}
 	r.stopKeepAlive()
 	r.begin()
-	padding := gzipPadding
-	if r.channel != emptyGzip {
-		padding = bandPadding
-	}
-	if r.channel != emptyGzip && message != "" {
+	padding := bandPadding
+	if r.channel == emptyGzip {
+		padding = gzipPadding
+	} else if message != "" {
 		// With sideband-all, older gits cut a final newline off and then never print the line.
 		_, _ = r.Write(onBand(progressBand, message+"\n\x00"))
 	}
@@ -119,10 +120,8 @@ func (r *reply) keepAlive(message string) {
 		for {
 			_, _ = r.ResponseWriter.Write(padding)
 			_ = http.NewResponseController(r.ResponseWriter).Flush()
-			select {
-			case <-stop:
+			if !nudge.Sleep(stop, paddingEvery) {
 				return
-			case <-time.After(paddingEvery):
 			}
 		}
 	}()

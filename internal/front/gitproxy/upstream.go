@@ -91,15 +91,14 @@ func newReverseProxy(o Options, bufferSize, connections int) http.Handler {
 
 func (o Options) rewrite(r *httputil.ProxyRequest) {
 	r.SetURL(o.Upstream)
-	if o.Identity.Trusts(r.In) {
+	isTrusted := o.Identity.Trusts(r.In)
+	if isTrusted {
 		r.Out.Header["X-Forwarded-For"] = r.In.Header["X-Forwarded-For"]
 	}
 	r.SetXForwarded()
-	if o.Identity.Trusts(r.In) {
-		for _, name := range []string{"X-Forwarded-Host", "X-Forwarded-Proto"} {
-			if values := r.In.Header[name]; values != nil {
-				r.Out.Header[name] = values
-			}
+	for _, name := range []string{"X-Forwarded-Host", "X-Forwarded-Proto"} {
+		if values := r.In.Header[name]; isTrusted && values != nil {
+			r.Out.Header[name] = values
 		}
 	}
 	// An upgraded connection would be a tunnel for clones that nobody counts.

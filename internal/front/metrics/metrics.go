@@ -19,6 +19,7 @@ import (
 
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/engine/admin"
+	"github.com/sluice/sluice/internal/nudge"
 )
 
 const closeTimeout = 5 * time.Second
@@ -50,7 +51,8 @@ func New(ctx context.Context, log *slog.Logger) (*Metrics, error) {
 		rejections: newRejections(time.Now),
 		now:        time.Now,
 	}
-	go m.rejections.keepDating(ctx)
+	// So denials grow old also while nobody scrapes.
+	go nudge.Every(ctx.Done(), 30*time.Second, func() { m.rejections.collect() })
 	m.meter = m.provider.Meter("github.com/sluice/sluice")
 	m.sync, err = m.meter.Float64Histogram("sluice.sync.duration", metric.WithUnit("s"),
 		metric.WithDescription("Time taken to commit a group of changes to the store."),

@@ -2,7 +2,6 @@ package metrics
 
 import (
 	"cmp"
-	"context"
 	"encoding/binary"
 	"maps"
 	"slices"
@@ -131,18 +130,4 @@ func (r *rejections) collect() (rows []keyDenials) {
 		}
 	}
 	return rows
-}
-
-// keepDating collects until ctx ends, so that denials grow old while nobody scrapes.
-func (r *rejections) keepDating(ctx context.Context) {
-	tick := time.NewTicker(30 * time.Second)
-	defer tick.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-tick.C:
-			r.collect()
-		}
-	}
 }

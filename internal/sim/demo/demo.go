@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/internal/nudge"
 )
 
 //go:embed more.toml
@@ -59,16 +60,9 @@ func New(limiter engine.Limiter) *Callers {
 // Run calls in real time until ctx ends. Like real callers these carry on after
 // an error: the user may have deleted their policy, or a server may be taking over.
 func (c *Callers) Run(ctx context.Context) {
-	ticker := time.NewTicker(Step)
-	defer ticker.Stop()
-	for {
-		_ = c.Step(ctx)
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-		}
-	}
+	step := func() { _ = c.Step(ctx) }
+	step()
+	nudge.Every(ctx.Done(), Step, step)
 }
 
 // Step makes the calls of the next [Step] of time, and returns their errors.

@@ -19,6 +19,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/internal/nudge"
 	"github.com/sluice/sluice/internal/scope"
 	"github.com/sluice/sluice/internal/wire/socket"
 )
@@ -50,10 +51,8 @@ func Retry(ctx context.Context, try func() (unreached bool)) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	for try() {
-		select {
-		case <-ctx.Done():
+		if !nudge.Sleep(ctx.Done(), rand.N(20*time.Millisecond)) {
 			return
-		case <-time.After(rand.N(20 * time.Millisecond)):
 		}
 	}
 }
@@ -111,7 +110,8 @@ func (c Call[In, Out]) Ask(ctx context.Context, to Peer, in In, onWait OnWait) (
 	if resp.StatusCode != http.StatusOK {
 		return none, noAnswer(errors.New(resp.Status))
 	}
-	for replies := jsontext.NewDecoder(resp.Body); ; {
+	replies := jsontext.NewDecoder(resp.Body)
+	for {
 		var next reply[Out]
 		err := json.UnmarshalDecode(replies, &next)
 		switch {
