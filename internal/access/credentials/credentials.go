@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"fmt"
 	"net"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -89,6 +90,11 @@ func (s *Set) addRole(role, file string, getenv func(string) string, tokens *[]a
 		read, err := access.ReadTokens(file)
 		if err != nil {
 			return fmt.Errorf("--%s-token-file: %w", role, err)
+		}
+		for _, old := range *tokens {
+			if slices.ContainsFunc(read, func(t access.Token) bool { return t.Name == "" && t.Secret == old.Name }) {
+				return engine.Errorf(engine.ErrInvalid, "--%s-token-file: a line has only the name of a token in force: write NAME TOKEN", role)
+			}
 		}
 		*tokens = read
 		return nil

@@ -31,6 +31,8 @@ func TestAFaultInOneFileDoesNotKeepAnothersRevokedToken(t *testing.T) {
 		{"ann v2\nbob v2", "a3", "v1", "a3", false},
 		{"v3", "v3", "v3", "a3", false},
 		{"a3", "v3", "a3", "v3", true}, // neither half of a swap fits alone
+		{"a3", "olga a4", "a3", "a4", true},
+		{"v5", "olga", "v5", "a4", false}, // as from echo olga $UNSET
 	} {
 		write(step.viewerFile, step.adminFile)
 		inForce := set.Reload(slog.New(slog.DiscardHandler))
