@@ -9,7 +9,6 @@ import (
 	"io"
 	"regexp"
 	"strings"
-	"unsafe"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -37,10 +36,6 @@ type input struct {
 	skipped   int
 	separator rune
 }
-
-// view returns bytes as a string that is only good while they stay as they are.
-// To copy each line would keep the garbage collector busier than the limits are.
-func view(text []byte) string { return unsafe.String(unsafe.SliceData(text), len(text)) }
 
 // decode unpacks a recording. It also returns the whole lines at its start, without using them up.
 func decode(raw io.Reader) (text *bufio.Reader, start string, err error) {

@@ -9,6 +9,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/sluice/sluice/internal/codec"
 )
 
 const maxDepth = 100
@@ -154,7 +156,7 @@ func byObject(text *bufio.Reader) rowReader {
 	return func(r *row) error {
 		for size := text.Buffered(); ; size = maxLine {
 			buffered, err := text.Peek(size)
-			rest := strings.TrimLeft(view(buffered), "[], \t\r\n\ufeff")
+			rest := strings.TrimLeft(codec.View(buffered), "[], \t\r\n\ufeff")
 			gap := len(buffered) - len(rest)
 			skip(buffered[:gap])
 			r.line = line

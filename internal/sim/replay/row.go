@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+
+	"github.com/sluice/sluice/internal/codec"
 )
 
 // A row is one line of any format, split up but not yet understood.
@@ -14,10 +16,11 @@ type row struct {
 	text   []byte
 }
 
-// keep copies the row's line out of the reader's buffer.
+// keep copies the row's line out of the reader's buffer, into the row's own.
+// A new string for each line would keep the garbage collector busier than the limits are.
 func (r *row) keep(line []byte) string {
 	r.text = append(r.text[:0], line...)
-	return view(r.text)
+	return codec.View(r.text)
 }
 
 // BadLine is a line that could not be replayed.
