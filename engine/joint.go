@@ -177,10 +177,10 @@ func (c *jointCall) chooseCharges(charged bool) {
 			s.charges = s.counted()
 		}
 		s.charges = s.charges && charged
-		if !s.shared || s.returns {
+		if s.returns {
 			continue
 		}
-		for earlier := range sameKey(s, c.plan[:i]) {
+		for earlier := range c.earlierOfKey(s) {
 			s.charges = s.charges && !earlier.charges
 			if earlier.strike != nil {
 				s.strike = nil

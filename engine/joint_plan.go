@@ -2,6 +2,7 @@ package engine
 
 import (
 	"iter"
+	"math/bits"
 	"strings"
 )
 
@@ -82,7 +83,7 @@ func (c *jointCall) addPart(p *partPlan, part *Part) error {
 			return err
 		}
 		s := &c.plan[len(c.plan)-1]
-		s.returns, s.shared = part.Returns, false
+		s.returns, s.previous = part.Returns, 0
 		s.setCost(part.Cost)
 	}
 	p.to = len(c.plan)
@@ -101,11 +102,14 @@ func (s *step) setCost(cost int64) {
 func (c *jointCall) addUpSharedKeys() {
 	for i := range c.parts {
 		p := &c.parts[i]
+		rest := p.applying
 		for n := p.from; n < p.to; n++ {
 			s := &c.plan[n]
 			own := s.cost
-			for earlier := range sameKey(s, c.plan[:p.from]) {
-				p.sharesKeys, s.shared = true, true
+			s.previous = c.lastWithKey(s, c.parts[:i], rest.first())
+			rest &= rest - 1
+			for earlier := range c.earlierOfKey(s) {
+				p.sharesKeys = true
 				if !s.returns && !earlier.returns {
 					earlier.setCost(addSat(earlier.cost, own))
 					s.setCost(earlier.cost)
@@ -115,12 +119,23 @@ func (c *jointCall) addUpSharedKeys() {
 	}
 }
 
-// sameKey yields those of some steps that have the key of s.
-func sameKey(s *step, among []step) iter.Seq[*step] {
+// lastWithKey returns the number, from 1, of the parts' last step with the key of s. In each, only that of its limit can be.
+func (c *jointCall) lastWithKey(s *step, parts []partPlan, limit int) int32 {
+	for i := len(parts) - 1; i >= 0; i-- {
+		p := &parts[i]
+		n := p.from + bits.OnesCount64(uint64(p.applying&(1<<limit-1)))
+		if p.applying.has(limit) && c.plan[n].place == s.place && c.plan[n].key == s.key {
+			return int32(n + 1)
+		}
+	}
+	return 0
+}
+
+// earlierOfKey yields the steps before s that have its key.
+func (c *jointCall) earlierOfKey(s *step) iter.Seq[*step] {
 	return func(yield func(*step) bool) {
-		for i := range among {
-			other := &among[i]
-			if other.place == s.place && other.meter == s.meter && other.key == s.key && !yield(other) {
+		for n := s.previous; n != 0; n = c.plan[n-1].previous {
+			if !yield(&c.plan[n-1]) {
 				return
 			}
 		}

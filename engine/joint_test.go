@@ -283,3 +283,12 @@ func TestPartsWithNewKeysLoseNoChargeOfTheOthers(t *testing.T) {
 		}
 	})
 }
+
+func TestPartsThatMeetDifferentLimitsAddUpInThoseTheyShare(t *testing.T) {
+	limit := func(name string, cap int64, when engine.Patterns) engine.Limit {
+		return engine.Limit{Name: name, Kind: engine.Window, Per: []string{"k"}, When: when, Numbers: engine.Numbers{Cap: cap, Window: engine.Hour}}
+	}
+	e, err := engine.New(engine.Options{Limits: []engine.Limit{limit("p.a", 10, engine.Patterns{"x": {"*"}}), limit("p.b", 100, nil)}})
+	must.Do(t, err)
+	answers(t, e, joint(part("k=1", 1), part("k=1 x=y", 2), part("k=2 x=y", 4), part("k=1", 8), part("k=1 x=y", 3)), "ok 86, ok 5, ok 6, ok 86, ok 5")
+}

@@ -29,8 +29,9 @@ type step struct {
 	cost, units int64
 	// judge finds whether the limit denies, and whether the key takes the charge.
 	denies, charges bool
-	// In a joint call, a step may give its units back, and may share its key with an earlier one.
-	returns, shared bool
+	// In a joint call, a step may give its units back. previous is the number, from 1, of the last before it with its key.
+	returns  bool
+	previous int32
 	// wantedTier is the request's, and strike the companion in which judge has found that a take leaves one.
 	wantedTier string
 	strike     *meter
