@@ -1,7 +1,6 @@
 package traffic
 
 import (
-	"encoding/binary"
 	"strings"
 
 	"google.golang.org/protobuf/encoding/protowire"
@@ -36,10 +35,10 @@ type rowWriter struct {
 	kind archive.Kind
 	// isThorough compresses well however long that takes.
 	isThorough bool
-	columns    [columnCount][]byte
+	columns    [columnCount]column
 	// recent has some of the shapes, by their hashes. One that it has lost is written again.
 	recent  *[recentShapes]recentShape
-	shapes  int32
+	shapes  int
 	grounds map[grounds]int
 	repeats []repeats
 	terms   searchTerms
@@ -48,7 +47,7 @@ type rowWriter struct {
 	flags                byte
 	rows, nextLook       int
 	// sealed counts the blocks before this one.
-	sealed uint32
+	sealed uint64
 }
 
 // grounds are what the denials of many keys share.
@@ -57,22 +56,40 @@ type grounds struct{ terms, revisions string }
 // repeats are those of a merged denial, which grow until its block is sealed.
 type repeats struct{ count, first, last int64 }
 
-// appendReference writes zero for the next entry of a list, which is the most common.
-func appendReference(buf []byte, number, known int) []byte {
-	if number == known {
-		return append(buf, 0)
+// column is appended to in place, which unlike a slice that is returned needs no write barrier.
+type column []byte
+
+// addBits writes a varint.
+func (c *column) addBits(bits uint64) {
+	for ; bits >= 0x80; bits >>= 7 {
+		*c = append(*c, byte(bits)|0x80)
 	}
-	return codec.BareInt(buf, number+1)
+	*c = append(*c, byte(bits))
 }
 
-// appendChange writes zero for an absent number, and else how it differs from the last.
-func appendChange(buf []byte, n engine.Count, last *int64) []byte {
-	if !n.Present {
-		return append(buf, 0)
+func (c *column) addString(text string) {
+	c.addBits(uint64(len(text)))
+	if text != "" {
+		*c = append(*c, text...)
 	}
-	change := n.N - *last
-	*last = n.N
-	return binary.AppendUvarint(buf, protowire.EncodeZigZag(change)+1)
+}
+
+// addReference writes zero for the next entry of a list, which is the most common.
+func (c *column) addReference(number, known int) {
+	if number == known {
+		number = -1
+	}
+	c.addBits(uint64(number + 1))
+}
+
+// addChange writes zero for an absent number, and else how it differs from the last.
+func (c *column) addChange(n engine.Count, last *int64) {
+	var bits uint64
+	if n.Present {
+		bits = protowire.EncodeZigZag(n.N-*last) + 1
+		*last = n.N
+	}
+	c.addBits(bits)
 }
 
 func readChange(r *codec.Reader, last *int64) engine.Count {
@@ -84,25 +101,32 @@ func readChange(r *codec.Reader, last *int64) engine.Count {
 	return engine.Count{N: *last, Present: true}
 }
 
-// add keeps none of the row's texts.
-func (w *rowWriter) add(r *row) {
+// add takes the row's shape apart from it, and keeps none of their texts.
+func (w *rowWriter) add(shape *hashedShape, r *row) {
 	if w.rows == 0 {
-		w.first, w.last, w.at, w.nth = r.at, r.at, r.at, -1
+		w.begin(r.at)
 	}
 	w.rows++
-	w.flags = r.shape[0]
-	c, latest := &w.columns, w.addShape(r.shape)
+	w.flags = shape.form.text[0]
+	c, latest := &w.columns, w.addShape(shape)
 	w.addTime(r)
-	c[columnCosts] = codec.BareInt(c[columnCosts], bitsOfCount(r.cost))
-	c[columnRemaining] = appendChange(c[columnRemaining], r.remaining, &latest.remaining)
-	c[columnIDs] = codec.BareString(c[columnIDs], r.id)
-	c[columnRests] = codec.BareString(c[columnRests], r.rest)
-	if isDenialShape(r.shape) {
+	c[columnCosts].addBits(bitsOfCount(r.cost))
+	c[columnRemaining].addChange(r.remaining, &latest.remaining)
+	c[columnIDs].addString(r.id)
+	c[columnRests].addString(r.rest)
+	if w.flags&flagDenial != 0 {
 		opensAt := engine.Count{N: r.at - w.first + r.retryAfter.In(engine.Millisecond), Present: r.retryAfter > 0}
-		c[columnWaits] = appendChange(c[columnWaits], opensAt, &latest.opensAt)
+		c[columnWaits].addChange(opensAt, &latest.opensAt)
 	}
 	if w.kind != archive.Calls {
 		w.addEvidence(r)
+	}
+}
+
+func (w *rowWriter) begin(at int64) {
+	w.first, w.last, w.at, w.nth = at, at, at, -1
+	if w.recent == nil {
+		w.recent = new([recentShapes]recentShape)
 	}
 }
 
@@ -118,9 +142,10 @@ func nextNth(nth, after int64) int64 {
 func (w *rowWriter) addTime(r *row) {
 	times, after := &w.columns[columnTimes], r.at-w.at
 	if r.nth == nextNth(w.nth, after) {
-		*times = codec.BareInt(*times, after<<1)
+		times.addBits(uint64(after << 1))
 	} else {
-		*times = codec.BareInt(codec.BareInt(*times, after<<1|1), r.nth)
+		times.addBits(uint64(after<<1 | 1))
+		times.addBits(uint64(r.nth))
 	}
 	w.at, w.nth, w.last = r.at, r.nth, max(w.last, r.last)
 }
@@ -128,7 +153,7 @@ func (w *rowWriter) addTime(r *row) {
 func (w *rowWriter) addEvidence(r *row) {
 	c := &w.columns
 	w.repeats = append(w.repeats, repeats{r.repeats, r.at, r.last})
-	c[columnUsage] = codec.BareString(c[columnUsage], r.evidence.Usage)
+	c[columnUsage].addString(r.evidence.Usage)
 	known := len(w.grounds)
 	number, found := w.grounds[grounds{r.evidence.Terms, r.revisions}]
 	if !found {
@@ -137,9 +162,10 @@ func (w *rowWriter) addEvidence(r *row) {
 		}
 		number = known
 		w.grounds[grounds{strings.Clone(r.evidence.Terms), strings.Clone(r.revisions)}] = number
-		c[columnGrounds] = codec.BareString(codec.BareString(c[columnGrounds], r.evidence.Terms), r.revisions)
+		c[columnGrounds].addString(r.evidence.Terms)
+		c[columnGrounds].addString(r.revisions)
 	}
-	c[columnGroundsOf] = appendReference(c[columnGroundsOf], number, known)
+	c[columnGroundsOf].addReference(number, known)
 }
 
 // repeat merges a single denial into an earlier row that is like it.
@@ -174,16 +200,18 @@ func (w *rowWriter) seal(blocks []archive.Block) []archive.Block {
 	c := &w.columns
 	c[columnTerms] = w.terms.seal(c[columnTerms])
 	for _, r := range w.repeats {
-		c[columnRepeats] = codec.BareInt(codec.BareInt(c[columnRepeats], r.count), r.last-r.first)
+		c[columnRepeats].addBits(uint64(r.count))
+		c[columnRepeats].addBits(uint64(r.last - r.first))
 	}
 	pack := archive.Pack
 	if !w.isThorough && w.rawBytes() >= busyBytes {
 		pack = archive.PackQuickly
 	}
-	blocks = append(blocks, pack(w.kind, w.first, w.last, c[:]))
+	var full [columnCount][]byte
 	for i := range c {
-		c[i] = c[i][:0]
+		full[i], c[i] = c[i], c[i][:0]
 	}
+	blocks = append(blocks, pack(w.kind, w.first, w.last, full[:]))
 	clear(w.grounds)
 	w.repeats, w.shapes, w.rows, w.nextLook = w.repeats[:0], 0, 0, 0
 	w.sealed++

@@ -36,8 +36,10 @@ func (c chunk) events() iter.Seq[*event] {
 		var packed fresh
 		for seq, data := c.first, c.data; len(data) > 0; seq++ {
 			data = packed.read(data)
-			e.unpack(&packed.row)
-			e.seq, e.elapsed, e.applied = seq, packed.elapsed, packed.applied
+			form := &c.forms[packed.form]
+			e.readForm(form.form, packed.values)
+			e.readRow(&packed.row)
+			e.seq, e.elapsed, e.applied = seq, packed.elapsed, form.applied
 			if !yield(&e) {
 				return
 			}
@@ -48,6 +50,11 @@ func (c chunk) events() iter.Seq[*event] {
 // unpack reuses the event's lists.
 func (e *event) unpack(r *row) {
 	e.readShape(r.shape)
+	e.readRow(r)
+}
+
+// readRow reads all but the shape.
+func (e *event) readRow(r *row) {
 	e.ID = r.id
 	e.Cost, e.costGiven = r.cost.N, r.cost.Present
 	if e.action == admin.ActionTake {
@@ -64,14 +71,16 @@ func (e *event) unpack(r *row) {
 	}
 }
 
-// readShape starts the event anew.
-func (e *event) readShape(shape string) {
+func (e *event) readShape(shape string) { e.readForm(splitShape(shape)) }
+
+// readForm starts the event anew.
+func (e *event) readForm(form, packedValues string) {
 	clear(e.Costs)
 	*e = event{Request: engine.Request{Attrs: e.Attrs[:0], Costs: e.Costs}}
-	if shape != "" {
-		e.flags = shape[0]
+	if form != "" {
+		e.flags = form[0]
 	}
-	r, values := splitShape(shape)
+	r, values := fieldsOf(form), codec.NewReader(packedValues)
 	if number := r.BareBits(); number < uint64(len(actions)) {
 		e.action = actions[number]
 	}

@@ -2,7 +2,6 @@ package traffic
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/engine/admin"
@@ -11,58 +10,63 @@ import (
 
 // formNote spares an event the decoding that was done for the first of its form.
 type formNote struct {
-	form, applied string
+	// stored lacks the attributes that no limit uses. If there are any, isUsed tells them apart.
+	stored *storedForm
+	isUsed []bool
 	// outcome is nil for any call but a take.
 	outcome *outcome
-	// If the form has attributes that no limit uses, stored is the form without those, and isUsed tells them apart.
-	stored []byte
-	isUsed []bool
 	// denier is the limit that denies, or else the first that would.
 	denier string
+}
+
+// notedForm is one of a chunk's.
+type notedForm struct {
+	*formNote
+	grounds
+	termsHash, groundsHash uint64
 }
 
 // forms has the notes of the latest forms, under one set of limits.
 type forms struct {
 	// used has each policy's attributes.
-	used    map[string][]string
-	notes   map[string]*formNote
-	latest  *formNote
+	used map[string][]string
+	// notes are by forms without their grounds.
+	notes   map[chunkForm]*formNote
+	noted   []notedForm
 	scratch []byte
 }
 
 func newForms(limits []engine.Limit) forms {
-	f := forms{used: map[string][]string{}, notes: map[string]*formNote{}, latest: new(formNote)}
+	f := forms{used: map[string][]string{}, notes: map[chunkForm]*formNote{}}
 	for _, l := range limits {
 		f.used[l.Policy()] = append(f.used[l.Policy()], l.Attributes()...)
 	}
 	return f
 }
 
-// noteOf needs the limits' names by their numbers.
-func (f *forms) noteOf(e *fresh, names []string) *formNote {
-	if f.latest.form != "" && f.latest.applied == e.applied && strings.HasPrefix(e.shape, f.latest.form) {
-		return f.latest
-	}
-	_, values := splitShape(e.shape)
-	form := e.shape[:len(e.shape)-values.Left()]
-	f.scratch = append(append(f.scratch[:0], form...), e.applied...)
-	f.latest = f.notes[string(f.scratch)]
-	if f.latest == nil {
-		if len(f.notes) == maxGroups {
-			clear(f.notes)
+// note needs the limits' names by their numbers. What it returns lasts until the next call.
+func (f *forms) note(list []chunkForm, names []string) []notedForm {
+	f.noted = f.noted[:0]
+	for _, form := range list {
+		key := chunkForm{form: form.form, applied: form.applied}
+		note := f.notes[key]
+		if note == nil {
+			if len(f.notes) == maxGroups {
+				clear(f.notes)
+			}
+			note = f.newNote(key, names)
+			f.notes[key] = note
 		}
-		key := string(f.scratch)
-		f.latest = f.newNote(key[:len(form)], key[len(form):], names)
-		f.notes[key] = f.latest
+		f.noted = append(f.noted, notedForm{note, form.grounds, hashOf(form.terms), form.hash()})
 	}
-	return f.latest
+	return f.noted
 }
 
-func (f *forms) newNote(form, applied string, names []string) *formNote {
-	note := &formNote{form: form, applied: applied}
+func (f *forms) newNote(form chunkForm, names []string) *formNote {
+	note := new(formNote)
 	var e event
-	e.readShape(form)
-	e.applied = applied
+	e.readForm(form.form, "")
+	e.applied = form.applied
 	if e.action == admin.ActionTake {
 		note.outcome = newOutcome(&e, names)
 	}
@@ -77,26 +81,21 @@ func (f *forms) newNote(form, applied string, names []string) *formNote {
 			kept.Attrs = append(kept.Attrs, a)
 		}
 	}
-	if len(kept.Attrs) < len(e.Attrs) {
-		untagged, _ := beginForm(nil, int(e.flags), e.action, &e.Request)
-		whole, _ := splitShape(form)
-		tagged := whole.Rest()[len(untagged)-formHeader:]
-		stored, start := beginForm(nil, int(e.flags), e.action, &kept)
-		note.stored = codec.End(append(stored, tagged...), start)
+	if len(kept.Attrs) == len(e.Attrs) {
+		note.stored, note.isUsed = newStoredForm(form.form), nil
+		return note
 	}
+	untagged, whole := beginForm(nil, int(e.flags), e.action, &e.Request), fieldsOf(form.form)
+	tagged := whole.Rest()[len(untagged)-formHeader:]
+	stored := append(beginForm(nil, int(e.flags), e.action, &kept), tagged...)
+	note.stored = newStoredForm(string(endForm(stored, nil)))
 	return note
 }
 
-// formHeader is the flags and the length of a form that is still open.
-const formHeader = 2
-
-// storedShape leaves out the attributes that no limit uses. It lasts until the next call of either method.
-func (f *forms) storedShape(note *formNote, shape string) string {
-	if note.stored == nil {
-		return shape
-	}
-	f.scratch = append(f.scratch[:0], note.stored...)
-	values := codec.NewReader(shape[len(note.form):])
+// usedValues leaves out those of attributes that no limit uses. They last until the next call.
+func (f *forms) usedValues(note *formNote, all string) string {
+	f.scratch = f.scratch[:0]
+	values := codec.NewReader(all)
 	for _, isUsed := range note.isUsed {
 		if value := values.BareString(); isUsed {
 			f.scratch = codec.BareString(f.scratch, value)

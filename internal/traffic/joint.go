@@ -32,8 +32,7 @@ func (r *Record) Joint(j *engine.Joint, decisions []engine.Decision) {
 			action = admin.ActionReturn
 		}
 		d.Trace = nil
-		c, elapsed := r.startEvent(now)
-		c.data = appendSpend(c.data, elapsed, action, &req, &part, costOf(&req, &part), &engine.Recorded{Limits: len(d.Rooms), Remaining: d.Remaining})
+		r.addSpend(now, action, &req, &part, costOf(&req, &part), &engine.Recorded{Limits: len(d.Rooms), Remaining: d.Remaining})
 	}
 }
 

@@ -7,8 +7,6 @@ import (
 	"slices"
 	"sort"
 
-	"github.com/zeebo/xxh3"
-
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/engine/admin"
 	"github.com/sluice/sluice/internal/traffic/archive"
@@ -73,13 +71,13 @@ type logReader struct {
 
 	rows []row
 	// places has those of the merged denials in rows.
-	places map[xxh3.Uint128]int
+	places map[uint64]int
 	bytes  int
 	end    cursor
 }
 
 func (r *Record) newLogReader(q admin.LogQuery, limits []engine.Limit) (l *logReader, err error) {
-	l = &logReader{LogQuery: q, places: map[xxh3.Uint128]int{}}
+	l = &logReader{LogQuery: q, places: map[uint64]int{}}
 	l.Count, err = engine.PageSize(0, q.Count)
 	if err == nil {
 		l.filter, err = newFilter(admin.EventQuery{Policy: q.Policy, Match: q.Match, Like: q.Like, Denied: q.Denied, Alerts: q.Alerts}, limits)

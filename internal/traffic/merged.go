@@ -18,11 +18,16 @@ var hashSeed = rand.Uint64()
 // hashOf stands for an id or a key in the sets that have one for each call.
 func hashOf(text string) uint64 { return xxh3.HashStringSeed(text, hashSeed) }
 
-// likeness is a hash of what denials must share to merge: the minute, the request
+// likenessOf is a hash of what denials must share to merge: the minute, the request
 // but for its costs and id, the outcome, and all the numbers in force.
-func (r *row) likeness() xxh3.Uint128 {
-	grounds := xxh3.HashStringSeed(r.revisions, hashOf(r.evidence.Terms))
-	return xxh3.HashString128Seed(r.shape, grounds+uint64(r.at/archive.Minute))
+func likenessOf(shape xxh3.Uint128, grounds uint64, at int64) uint64 {
+	return shape.Lo + grounds + uint64(at/archive.Minute)
+}
+
+func (g grounds) hash() uint64 { return xxh3.HashStringSeed(g.revisions, hashOf(g.terms)) }
+
+func (r *row) likeness() uint64 {
+	return likenessOf(xxh3.HashString128Seed(r.shape, hashSeed), grounds{r.evidence.Terms, r.revisions}.hash(), r.at)
 }
 
 // absorb merges a like denial that is no older.
@@ -35,7 +40,7 @@ func byTime(a, b row) int { return cmp.Compare(a.at, b.at) }
 
 // mergeLike takes denials in the order of their times, and works in place.
 func mergeLike(rows []row) []row {
-	places := map[xxh3.Uint128]int{}
+	places := map[uint64]int{}
 	merged := rows[:0]
 	for i := range rows {
 		r := &rows[i]
@@ -73,8 +78,14 @@ func mergeBlocks(blocks []archive.Block) (merged []archive.Block, err error) {
 		rows = mergeLike(rows)
 	}
 	w := rowWriter{kind: kind, isThorough: true}
+	forms := map[string]*storedForm{}
 	for i := range rows {
-		w.add(&rows[i])
+		form, values := splitShape(rows[i].shape)
+		if forms[form] == nil {
+			forms[form] = newStoredForm(form)
+		}
+		shape := forms[form].with(values)
+		w.add(&shape, &rows[i])
 		if w.isFull(archive.MaxRaw) {
 			merged = w.seal(merged)
 		}
@@ -96,11 +107,12 @@ type rations struct {
 	byKey  map[uint64][denialsPerKey]uint32
 }
 
-func (s *rations) isSurplus(r *row, key uint64) bool {
-	if minute := r.at / archive.Minute; minute != s.minute || len(s.byKey) >= maxRationedKeys || s.byKey == nil {
+// isSurplus takes hashes of the key, and of the denial's shape and terms.
+func (s *rations) isSurplus(at int64, key uint64, variant uint32) bool {
+	if minute := at / archive.Minute; minute != s.minute || len(s.byKey) >= maxRationedKeys || s.byKey == nil {
 		s.minute, s.byKey = minute, map[uint64][denialsPerKey]uint32{}
 	}
-	variant := uint32(xxh3.HashStringSeed(r.shape, xxh3.HashString(r.evidence.Terms))) | 1
+	variant |= 1 // zero is a free place
 	variants := s.byKey[key]
 	for i, known := range variants {
 		if known == 0 {

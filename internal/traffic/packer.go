@@ -1,8 +1,6 @@
 package traffic
 
 import (
-	"github.com/zeebo/xxh3"
-
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/internal/traffic/archive"
 )
@@ -18,8 +16,8 @@ type packer struct {
 	// at and nth are those of the latest row.
 	at, nth                 int64
 	calls, denials, surplus rowWriter
-	// merged has the rows of denials and surplus by a hash of their likeness.
-	merged  map[xxh3.Uint128]mergedPlace
+	// merged has the rows of denials and surplus by their likeness.
+	merged  map[uint64]mergedPlace
 	rations rations
 	totals  totaller
 
@@ -35,7 +33,7 @@ type mergedPlace struct {
 func newPacker() packer {
 	return packer{
 		calls: rowWriter{kind: archive.Calls}, denials: rowWriter{kind: archive.Denials}, surplus: rowWriter{kind: archive.Surplus},
-		merged: map[xxh3.Uint128]mergedPlace{},
+		merged: map[uint64]mergedPlace{},
 	}
 }
 
@@ -47,7 +45,7 @@ func (p *packer) setLimits(limits []engine.Limit) {
 }
 
 // add takes a row with its time.
-func (p *packer) add(f *fresh) {
+func (p *packer) add(f *fresh, form *notedForm) {
 	p.nth++
 	if f.at != p.at {
 		if f.at < p.at || archive.Calls.Period(f.at) != archive.Calls.Period(p.at) {
@@ -56,32 +54,36 @@ func (p *packer) add(f *fresh) {
 		p.at, p.nth = f.at, 0
 	}
 	f.nth = p.nth
-	note := p.forms.noteOf(f, p.names)
-	f.shape = p.forms.storedShape(note, f.shape)
-	p.calls.add(&f.row)
+	if form.isUsed != nil {
+		f.values = p.forms.usedValues(form.formNote, f.values)
+	}
+	shape := form.stored.with(f.values)
+	p.calls.add(&shape, &f.row)
 	if p.calls.isFull(p.blockRaw) {
 		p.blocks = p.calls.seal(p.blocks)
 	}
-	if note.outcome != nil {
-		p.totals.count(f.at, note.outcome)
+	if form.outcome != nil {
+		p.totals.count(f.at, form.outcome)
 	}
-	if note.denier != "" {
-		p.mergeDenial(&f.row, note.denier)
+	if form.denier != "" {
+		p.mergeDenial(&shape, &f.row, form)
 	}
 }
 
-func (p *packer) mergeDenial(r *row, denier string) {
-	likeness := r.likeness()
+func (p *packer) mergeDenial(shape *hashedShape, r *row, form *notedForm) {
+	likeness := likenessOf(shape.hash, form.groundsHash, r.at)
 	if like, known := p.merged[likeness]; known {
 		p.writerOf(like).repeat(int(like.row), r)
 		return
 	}
-	p.decoded.readShape(r.shape)
-	place := mergedPlace{isSurplus: p.rations.isSurplus(r, keyHash(denier, p.limits[denier], p.decoded.Attrs))}
+	p.decoded.readForm(shape.form.text, shape.values)
+	key := keyHash(form.denier, p.limits[form.denier], p.decoded.Attrs)
+	place := mergedPlace{isSurplus: p.rations.isSurplus(r.at, key, uint32(shape.hash.Hi^form.termsHash))}
 	w := p.writerOf(place)
 	place.row = int32(w.rows)
 	p.merged[likeness] = place
-	w.add(r)
+	r.evidence.Terms, r.revisions = form.terms, form.revisions
+	w.add(shape, r)
 	if w.isFull(p.blockRaw) {
 		p.sealDenials()
 	}

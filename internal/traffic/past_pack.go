@@ -77,6 +77,7 @@ func (p *past) packChunk(c chunk) {
 		p.offset = 0
 	}
 	var f fresh
+	forms := p.packer.forms.note(c.forms, p.packer.names)
 	for data := c.data[p.offset:]; len(data) > 0; {
 		data = f.read(data)
 		f.at = p.millisAt(f.elapsed)
@@ -85,7 +86,7 @@ func (p *past) packChunk(c chunk) {
 			p.archive.Add(nil, archive.Gap{Kind: archive.Any, First: p.millisAt(p.packedUntil), Last: f.at, Cause: admin.GapBehind})
 			p.next, p.packedUntil = c.first, f.elapsed
 		}
-		p.packer.add(&f)
+		p.packer.add(&f, &forms[f.form])
 	}
 	p.next, p.offset, p.hasCalls = c.first+c.count, len(c.data), true
 }

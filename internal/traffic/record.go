@@ -10,6 +10,7 @@ import (
 
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/engine/admin"
+	"github.com/sluice/sluice/internal/codec"
 )
 
 // The record holds the newest 32 MiB of events, about half a million.
@@ -30,24 +31,20 @@ type Record struct {
 	next    uint64
 	latest  engine.Time
 	tallies tallies
+	// form is that of the event being added, and spendForm the number that the latest spend's had.
+	form        []byte
+	formNumbers formNumbers
+	spendForm   int
 
 	ranking rankingCache
 	// past is nil unless [Record.Keep] has been called.
 	past *past
 }
 
-// chunk is a run of encoded events, the first of which has the number first.
-type chunk struct {
-	first, count uint64
-	// hasDenials and hasAlerts spare a filter the chunks without any.
-	hasDenials, hasAlerts bool
-	data                  []byte
-}
-
 // New returns an empty record.
 func New(e engine.Host) *Record {
 	return &Record{
-		clock: e, started: e.Now(), startWall: e.Wall(), next: 1,
+		clock: e, started: e.Now(), startWall: e.Wall(), next: 1, formNumbers: formNumbers{},
 		tallies: tallies{byName: map[string]*limitSeries{}, groups: map[engine.Applied]*group{}, costs: map[costName]*admin.Cost{}, unitOf: e.Unit},
 	}
 }
@@ -81,8 +78,13 @@ func (r *Record) take(now engine.Time, req *engine.Request, part *admin.Part, d 
 	}
 	c, elapsed := r.startEvent(now)
 	applied := r.tallies.groupOf(trace.Applied)
-	c.data = appendTake(c.data, elapsed, req, part, d, applied, trace)
-	c.hasDenials = c.hasDenials || isDenial(d)
+	r.form = formOfTake(r.form, req, part, d, trace)
+	form, guess := chunkForm{form: codec.View(r.form), applied: applied.numbers}, &applied.admissionForm
+	if isDenial(d) {
+		form.grounds, guess = grounds{trace.Evidence.Terms, applied.revisions}, &applied.denialForm
+		c.hasDenials = true
+	}
+	c.data = appendTake(c.data, elapsed, r.formNumbers.of(c, &form, guess), req, part, d, trace)
 	c.hasAlerts = c.hasAlerts || isAlert(d, trace.Bans)
 	r.tallies.count(int64(elapsed/engine.Second), applied, d)
 	if d.Allowed && !d.Replayed && part == nil {
@@ -104,10 +106,16 @@ func (r *Record) spend(action admin.Action, req *engine.Request, cost engine.Cou
 	now := r.clock.Now()
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	c, elapsed := r.startEvent(now)
-	c.data = appendSpend(c.data, elapsed, action, req, nil, cost, out)
-	c.hasAlerts = c.hasAlerts || hasCrossing(out.Warnings)
+	r.addSpend(now, action, req, nil, cost, out)
 	r.tallies.correct(out.Changes)
+}
+
+func (r *Record) addSpend(now engine.Time, action admin.Action, req *engine.Request, part *admin.Part, cost engine.Count, out *engine.Recorded) {
+	c, elapsed := r.startEvent(now)
+	r.form = formOfSpend(r.form, action, req, part, out)
+	form := r.formNumbers.of(c, &chunkForm{form: codec.View(r.form)}, &r.spendForm)
+	c.data = appendSpend(c.data, elapsed, form, req, cost, out)
+	c.hasAlerts = c.hasAlerts || hasCrossing(out.Warnings)
 }
 
 // FollowUp records a renewal, release or refund that found its request.
@@ -117,24 +125,30 @@ func (r *Record) FollowUp(action admin.Action, id string) {
 
 // startEvent numbers a new event, and returns its chunk and time.
 func (r *Record) startEvent(now engine.Time) (*chunk, engine.Duration) {
-	if n := len(r.chunks); n == 0 || len(r.chunks[n-1].data) >= chunkBytes {
-		if n == maxChunks {
-			r.chunks = slices.Delete(r.chunks, 0, 1)
-		}
-		fresh := chunk{first: r.next}
-		if n > 0 { // a process that makes one call needs no more than that
-			fresh.data = make([]byte, 0, chunkBytes+8<<10)
-		}
-		r.chunks = append(r.chunks, fresh)
-		if r.past != nil && n > 0 {
-			r.past.hurry()
-		}
+	if len(r.chunks) == 0 {
+		r.chunks = []chunk{{first: r.next}} // a process that makes one call needs no more room than that
+	} else if r.chunks[len(r.chunks)-1].isFull() {
+		r.startChunk()
 	}
 	c := &r.chunks[len(r.chunks)-1]
 	c.count++
 	r.next++
 	r.latest = max(r.latest, now)
 	return c, r.latest.Sub(r.started)
+}
+
+func (r *Record) startChunk() {
+	if full := &r.chunks[len(r.chunks)-1]; full.formBytes > chunkBytes/8 {
+		full.data = slices.Clone(full.data) // the forms have taken the place of what it left unused
+	}
+	if len(r.chunks) == maxChunks {
+		r.chunks = slices.Delete(r.chunks, 0, 1)
+	}
+	r.chunks = append(r.chunks, chunk{first: r.next, data: make([]byte, 0, chunkBytes+8<<10)})
+	clear(r.formNumbers)
+	if r.past != nil {
+		r.past.hurry()
+	}
 }
 
 func (r *Record) snapshot() (chunks []chunk, next uint64) {

@@ -56,7 +56,7 @@ func (c *recorded) scan(policies []string, backwards bool) *scan {
 		return slices.ContainsFunc(policies, func(p string) bool { return terms.mayHave(policyTerm(p)) })
 	}
 	s.wants = func(_ archive.Kind, shape string) bool {
-		policy, _, _ := policyOf(shape)
+		policy, _ := policyOf(shape)
 		return slices.Contains(policies, policy)
 	}
 	s.start(archive.Calls)

@@ -1,7 +1,6 @@
 package traffic
 
 import (
-	"encoding/binary"
 	"slices"
 	"strings"
 
@@ -83,102 +82,54 @@ func (r *row) clone() row {
 
 func isDenialShape(shape string) bool { return shape != "" && shape[0]&flagDenial != 0 }
 
-// splitShape returns readers of a shape's form, from the action on, and of its values.
-func splitShape(shape string) (form, values codec.Reader) {
-	values = codec.NewReader(shape[min(len(shape), 1):])
-	return codec.NewReader(values.BareString()), values
+func splitShape(shape string) (form, values string) {
+	r := codec.NewReader(shape[min(len(shape), 1):])
+	r.BareString()
+	return shape[:len(shape)-r.Left()], r.Rest()
 }
 
-// policyOf also returns readers of what follows that: the attributes' names, and their values.
-func policyOf(shape string) (policy string, names, values codec.Reader) {
-	names, values = splitShape(shape)
+// fieldsOf returns a reader of a form, or of a shape's, from the action on.
+func fieldsOf(form string) codec.Reader {
+	r := codec.NewReader(form[min(len(form), 1):])
+	return codec.NewReader(r.BareString())
+}
+
+// policyOf also returns a reader of what follows that: the attributes' names.
+func policyOf(form string) (policy string, names codec.Reader) {
+	names = fieldsOf(form)
 	names.BareBits() // the action
 	policy = names.BareString()
-	return policy, names, values
+	return policy, names
 }
 
-// fresh is a row as it is in memory.
-type fresh struct {
-	row
-	elapsed engine.Duration
-	applied string
-}
+// formHeader is the flags and the length of a form that is still open.
+const formHeader = 2
 
-// An event in memory starts with its time, cost and remaining, in eight bytes each. Varints would take longer.
-const headerBytes = 24
-
-// beginEvent leaves the event's shape open.
-func beginEvent(buf []byte, elapsed engine.Duration, cost, remaining engine.Count) (_ []byte, shapeStart int) {
-	buf = binary.LittleEndian.AppendUint64(buf, uint64(elapsed))
-	buf = binary.LittleEndian.AppendUint64(buf, bitsOfCount(cost))
-	return codec.BeginBare(binary.LittleEndian.AppendUint64(buf, bitsOfCount(remaining)))
-}
-
-// read takes the first event of a chunk's data, and returns the others.
-func (f *fresh) read(data []byte) (others []byte) {
-	f.elapsed = engine.Duration(binary.LittleEndian.Uint64(data))
-	f.cost = countOfBits(binary.LittleEndian.Uint64(data[8:]))
-	f.remaining = countOfBits(binary.LittleEndian.Uint64(data[16:]))
-	r := codec.NewReader(codec.View(data[headerBytes:]))
-	f.shape, f.applied = r.BareString(), r.BareString()
-	f.id, f.rest = r.BareString(), r.BareString()
-	f.retryAfter = 0
-	if isDenialShape(f.shape) {
-		f.retryAfter = engine.Duration(r.BareBits())
-		f.evidence = engine.Evidence{Terms: r.BareString(), Usage: r.BareString()}
-		f.revisions = r.BareString()
-	}
-	return data[len(data)-r.Left():]
-}
-
-// beginForm leaves it open for its tagged fields.
-func beginForm(buf []byte, flags int, action admin.Action, req *engine.Request) (_ []byte, start int) {
-	buf, start = codec.BeginBare(append(buf, byte(flags)))
-	buf = codec.BareString(append(buf, byte(slices.Index(actions, action))), req.Policy)
-	buf = codec.BareInt(buf, len(req.Attrs))
+// beginForm starts a buffer anew, and leaves the form open for its tagged fields.
+func beginForm(buf []byte, flags int, action admin.Action, req *engine.Request) []byte {
+	buf = append(buf[:0], byte(flags), 0, byte(slices.Index(actions, action)))
+	buf = codec.BareInt(codec.BareString(buf, req.Policy), len(req.Attrs))
 	for _, a := range req.Attrs {
 		buf = codec.BareString(buf, a.Name)
 	}
-	return buf, start
+	return buf
 }
 
-// endShape closes a form, and the shape that has it.
-func endShape(buf []byte, shapeStart, formStart int, attrs engine.Attrs, part *admin.Part) []byte {
+func endForm(buf []byte, part *admin.Part) []byte {
 	if part != nil {
-		buf[shapeStart] |= byte(flagIf(part.Number < part.Of, flagGoesOn))
+		buf[0] |= byte(flagIf(part.Number < part.Of, flagGoesOn))
 		buf = appendPart(buf, part)
 	}
-	buf = codec.End(buf, formStart)
-	for _, a := range attrs {
-		buf = codec.BareString(buf, a.Value)
-	}
-	return codec.End(buf, shapeStart)
+	return codec.End(buf, formHeader)
 }
 
-// beginRest writes what follows the shape, and leaves the rest open after its costs.
-func beginRest(buf []byte, applied, id string, costs engine.Costs) (_ []byte, restStart int) {
-	buf, restStart = codec.BeginBare(codec.BareString(codec.BareString(buf, applied), id))
-	if len(costs) == 0 {
-		return buf, restStart // ranging over even an empty map takes time
-	}
-	for name, n := range costs {
-		var start int
-		buf, start = codec.Begin(buf, tagCost)
-		buf = codec.End(codec.BareInt(codec.BareString(buf, name), n), start)
-	}
-	return buf, restStart
-}
-
-func appendTake(buf []byte, elapsed engine.Duration, req *engine.Request, part *admin.Part, d *engine.Decision, applied *group, trace *engine.Trace) []byte {
+func formOfTake(buf []byte, req *engine.Request, part *admin.Part, d *engine.Decision, trace *engine.Trace) []byte {
 	flags := flagIf(d.Allowed, flagAllowed) | flagIf(d.Replayed, flagReplayed) | flagIf(isDenial(d), flagDenial) | flagIf(isAlert(d, trace.Bans), flagAlert)
-	buf, shapeStart := beginEvent(buf, elapsed, costOf(req, part), d.Remaining)
-	buf, start := beginForm(buf, flags, admin.ActionTake, req)
+	buf = beginForm(buf, flags, admin.ActionTake, req)
 	if req.Lease != 0 || d.Lease != 0 {
 		buf = codec.Int(codec.Int(buf, tagAskedLease, req.Lease), tagLease, d.Lease)
 	}
-	id := d.ID
 	if !d.Allowed {
-		id = req.ID
 		buf = appendDenial(buf, tagDenial, &d.Denial)
 	}
 	for i := range d.Shadow {
@@ -187,27 +138,10 @@ func appendTake(buf []byte, elapsed engine.Duration, req *engine.Request, part *
 	if req.MayWait() || req.SlotsOnly {
 		buf = codec.Bool(codec.Bool(codec.Int(buf, tagWait, req.Wait), tagLimitsWait, req.LimitsWait), tagSlotsOnly, req.SlotsOnly)
 	}
-	buf = endShape(buf, shapeStart, start, req.Attrs, part)
-	buf, start = beginRest(buf, applied.numbers, id, req.Costs)
-	if len(d.Shadow)+len(d.Warnings)+len(trace.Bans) > 0 || d.Waited != 0 {
-		buf = appendShadowWaits(buf, d.Shadow)
-		buf = appendEach(buf, tagWarning, d.Warnings, appendWarning)
-		buf = appendEach(buf, tagBan, trace.Bans, appendBan)
-		buf = codec.Int(buf, tagWaited, d.Waited)
-	}
-	buf = codec.End(buf, start)
-	if isDenial(d) {
-		buf = codec.BareInt(buf, d.RetryAfter)
-		buf = codec.BareString(codec.BareString(buf, trace.Evidence.Terms), trace.Evidence.Usage)
-		buf = codec.BareString(buf, applied.revisions)
-	}
-	return buf
+	return endForm(buf, part)
 }
 
-func appendSpend(buf []byte, elapsed engine.Duration, action admin.Action, req *engine.Request, part *admin.Part, cost engine.Count, out *engine.Recorded) []byte {
-	buf, shapeStart := beginEvent(buf, elapsed, cost, out.Remaining)
-	buf, start := beginForm(buf, flagIf(out.Replayed, flagReplayed)|flagIf(hasCrossing(out.Warnings), flagAlert), action, req)
-	buf = endShape(codec.Int(buf, tagLimits, out.Limits), shapeStart, start, req.Attrs, part)
-	buf, start = beginRest(buf, "", req.ID, req.Costs)
-	return codec.End(appendEach(buf, tagWarning, out.Warnings, appendWarning), start)
+func formOfSpend(buf []byte, action admin.Action, req *engine.Request, part *admin.Part, out *engine.Recorded) []byte {
+	buf = beginForm(buf, flagIf(out.Replayed, flagReplayed)|flagIf(hasCrossing(out.Warnings), flagAlert), action, req)
+	return endForm(codec.Int(buf, tagLimits, out.Limits), part)
 }

@@ -9,15 +9,15 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/internal/codec"
 	"github.com/sluice/sluice/internal/pattern"
 )
 
 // searchTerms gathers the hashes of what a block's shapes name, for a Bloom
 // filter. That lets a search for one key skip nearly all blocks without it.
 type searchTerms struct {
-	hashes []uint64
-	// policy is the last that was added.
-	policy []byte
+	// common are those that many shapes have.
+	hashes, common []uint64
 }
 
 // One search in 50 opens a block in vain.
@@ -32,7 +32,9 @@ const alertTerm = "!alert"
 // policyTerm takes "" for a renewal, release or refund.
 func policyTerm(policy string) uint64 { return termOf("", policy) }
 
-func termOf(name, value string) uint64 { return xxh3.HashStringSeed(value, xxh3.HashString(name)) }
+func termOf(name, value string) uint64 { return valueTerm(xxh3.HashString(name), value) }
+
+func valueTerm(nameHash uint64, value string) uint64 { return xxh3.HashStringSeed(value, nameHash) }
 
 // A value that is an address or a network has other spellings, and holds other
 // addresses. So its terms are its length and its one spelling.
@@ -45,22 +47,41 @@ func networkTerm(name string, network netip.Prefix) uint64 {
 	return xxh3.HashSeed(address[:], lengthTerm(name, network.Bits()))
 }
 
-func (t *searchTerms) add(shape string) {
-	policy, names, values := policyOf(shape)
-	if policy != string(t.policy) || len(t.hashes) == 0 {
-		t.policy = append(t.policy[:0], policy...)
-		t.addCommon(policyTerm(policy))
-	}
-	if shape[0]&flagAlert != 0 {
-		t.addCommon(termOf("", alertTerm))
+// formTerms are the terms that a form has by itself, and its attributes.
+type formTerms struct {
+	common []uint64
+	attrs  []hashedName
+}
+
+type hashedName struct {
+	name string
+	hash uint64
+}
+
+func termsOfForm(form string) formTerms {
+	policy, names := policyOf(form)
+	t := formTerms{common: []uint64{policyTerm(policy)}}
+	if form[0]&flagAlert != 0 {
+		t.common = append(t.common, termOf("", alertTerm))
 	}
 	for range min(names.BareBits(), uint64(names.Left())) {
-		name, value := names.BareString(), values.BareString()
+		name := names.BareString()
+		t.attrs = append(t.attrs, hashedName{name, xxh3.HashString(name)})
+	}
+	return t
+}
+
+func (t *searchTerms) add(form *formTerms, values codec.Reader) {
+	for _, hash := range form.common {
+		t.addCommon(hash)
+	}
+	for _, a := range form.attrs {
+		value := values.BareString()
 		if network, ok := spelledNetwork(value); ok {
-			t.addCommon(lengthTerm(name, network.Bits()))
-			t.hashes = append(t.hashes, networkTerm(name, network))
+			t.addCommon(lengthTerm(a.name, network.Bits()))
+			t.hashes = append(t.hashes, networkTerm(a.name, network))
 		} else {
-			t.hashes = append(t.hashes, termOf(name, value))
+			t.hashes = append(t.hashes, valueTerm(a.hash, value))
 		}
 	}
 }
@@ -75,8 +96,8 @@ func spelledNetwork(value string) (_ netip.Prefix, ok bool) {
 
 // addCommon keeps a term that many shapes have from swelling the filter.
 func (t *searchTerms) addCommon(hash uint64) {
-	if !slices.Contains(t.hashes[max(len(t.hashes)-16, 0):], hash) {
-		t.hashes = append(t.hashes, hash)
+	if !slices.Contains(t.common[max(len(t.common)-16, 0):], hash) {
+		t.common = append(t.common, hash)
 	}
 }
 
@@ -88,6 +109,7 @@ func bitOf(hash uint64, probe, bytes int) (index uint64, mask byte) {
 
 // seal writes the filter to an empty buffer, and starts the next.
 func (t *searchTerms) seal(buf []byte) []byte {
+	t.hashes = append(t.hashes, t.common...)
 	buf = append(buf, make([]byte, len(t.hashes)*bitsPerTerm/8+1)...)
 	for _, hash := range t.hashes {
 		for probe := range probes {
@@ -95,7 +117,7 @@ func (t *searchTerms) seal(buf []byte) []byte {
 			buf[index] |= mask
 		}
 	}
-	t.hashes = t.hashes[:0]
+	t.hashes, t.common = t.hashes[:0], t.common[:0]
 	return buf
 }
 

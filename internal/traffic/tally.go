@@ -47,6 +47,8 @@ type group struct {
 	revisions       string
 	second, allowed int64
 	costs           groupCosts
+	// These are the numbers that the forms of its latest events had.
+	admissionForm, denialForm int
 }
 
 // series is a total, and a tally for each of the last seconds.
