@@ -110,13 +110,17 @@ func (b *bench) alternate(contenders ...func() sample) []sample {
 	}
 	medians := make([]sample, len(samples))
 	for i, all := range samples {
-		medians[i] = sample{
-			value:  median(all, func(s sample) float64 { return s.value }),
-			p99:    median(all, func(s sample) time.Duration { return s.p99 }),
-			allocs: median(all, func(s sample) float64 { return s.allocs }),
-		}
+		medians[i] = medianSample(all)
 	}
 	return medians
+}
+
+func medianSample(all []sample) sample {
+	return sample{
+		value:  median(all, func(s sample) float64 { return s.value }),
+		p99:    median(all, func(s sample) time.Duration { return s.p99 }),
+		allocs: median(all, func(s sample) float64 { return s.allocs }),
+	}
 }
 
 func median[T float64 | time.Duration](samples []sample, field func(sample) T) T {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"runtime"
 	"slices"
@@ -39,6 +40,8 @@ type load struct {
 	untimed bool
 	// rate, if set, is the calls a second. Each is timed from when it was due.
 	rate int
+	// turn, if set, is the length of a round.
+	turn time.Duration
 }
 
 // A driver puts a contender under load, and keeps a ledger by which it checks that
@@ -148,7 +151,7 @@ func (d *driver) round() sample {
 	tallies := make([]callerTally, d.callers)
 	runtime.ReadMemStats(&before)
 	began := time.Now()
-	timer := time.AfterFunc(d.duration, func() { over.Store(true) })
+	timer := time.AfterFunc(cmp.Or(d.turn, d.duration), func() { over.Store(true) })
 	defer timer.Stop()
 	var due <-chan time.Time
 	if d.rate > 0 {

@@ -12,7 +12,6 @@ import (
 	"github.com/sluice/sluice/db"
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/engine/admin"
-	"github.com/sluice/sluice/internal/attach"
 	"github.com/sluice/sluice/internal/node"
 	"github.com/sluice/sluice/internal/show"
 	"github.com/sluice/sluice/internal/traffic"
@@ -22,21 +21,27 @@ import (
 
 // recordRow measures what the record of calls costs, in decisions and in bytes.
 func recordRow(b *bench, w *workload) {
-	const without = "itself, --no-record"
+	const without, target = "itself, --no-record", 0.95
 	dir := b.project(windowPolicies)
-	recording := b.openNode(dir, "")
-	b.race("embedded, 64 callers, recording", load{callers: 64, batch: 1}, w,
-		lazyContender{"sluice", 0, func() contender { return b.limiterContender(recording) }},
-		lazyContender{without, 0.95, func() contender {
-			dir := b.project(windowPolicies)
-			n := must(attach.Embed(b.ctx, attach.Options{Policies: filepath.Join(dir, "policies.toml"), DB: filepath.Join(dir, "sluice.db"), MaxKeys: maxKeys, NoRecord: true}))
-			b.cleanup(func() { n.Close() })
-			return b.limiterContender(n)
-		}})
+	recording, own := b.embeddedRival(dir, false)
+	b.raceInPairs("embedded, 64 callers, recording", load{callers: 64, batch: 1}, w, own, without, target, func() rival {
+		_, peer := b.embeddedRival(b.project(windowPolicies), true)
+		return peer
+	})
 	b.weighRecord(recording, dir, w)
-	b.race("HTTP, batches of 100, recording", load{callers: 16, batch: batchSize}, w,
-		lazyContender{"sluice", 0, b.servedWindows},
-		lazyContender{without, 0.95, func() contender { return b.httpContender(b.serve(b.project(windowPolicies), "--no-record")) }})
+	served := func(args ...string) rival { return b.servedRival(b.serve(b.project(windowPolicies), args...)) }
+	b.raceInPairs("HTTP, batches of 100, recording", load{callers: 16, batch: batchSize}, w, served(), without, target,
+		func() rival { return served("--no-record") })
+}
+
+func (b *bench) embeddedRival(dir string, noRecord bool) (*node.Node, rival) {
+	database := filepath.Join(dir, "sluice.db")
+	d := must(db.Open(database, db.Options{MaxKeys: maxKeys}))
+	file := must(node.OwnFile(d.Engine().Host(), node.FileChoice{Path: filepath.Join(dir, "policies.toml"), Database: database}))
+	shelf := &pausedShelf{Shelf: recordfile.Beside(database)}
+	n := must(node.Open(b.ctx, node.Local(d.Engine(), d), file, node.Options{Record: traffic.Keeping{Shelf: shelf, Off: noRecord}}))
+	b.cleanup(func() { n.Close() })
+	return n, rival{b.limiterContender(n), shelf.Lock, shelf.Unlock}
 }
 
 // weighRecord divides the whole file, free pages included, by the calls that it has.

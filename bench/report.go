@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"strings"
@@ -41,6 +42,8 @@ type line struct {
 	work, workload, peer string
 	unit                 unit
 	ours, theirs         sample
+	// pairedRatio, if set, stands for the ratio of those.
+	pairedRatio float64
 	// The line's conditions: the least ratio, the most that ours may be, and two more.
 	target, atMost     float64
 	lowerP99, noAllocs bool
@@ -49,7 +52,7 @@ type line struct {
 // ratio is above 1 when sluice is better.
 func (l line) ratio() float64 {
 	if l.unit == perSecond {
-		return l.ours.value / l.theirs.value
+		return cmp.Or(l.pairedRatio, l.ours.value/l.theirs.value)
 	}
 	return l.theirs.value / l.ours.value
 }
