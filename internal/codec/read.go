@@ -73,6 +73,14 @@ func (r *Reader) BareString() string {
 	return View(text)
 }
 
+// Text reads text whose length is kept elsewhere.
+func (r *Reader) Text(length int64) string {
+	r.Require(length <= int64(len(r.rest)))
+	text := r.rest[:min(length, int64(len(r.rest)))]
+	r.rest = r.rest[len(text):]
+	return text
+}
+
 // BareFixed64 reads eight bytes.
 func (r *Reader) BareFixed64() int64 {
 	n, size := protowire.ConsumeFixed64(r.bytes())

@@ -14,7 +14,9 @@ import (
 // own, where like values follow each other and compress well. The numbers are stored.
 const (
 	columnTerms = iota // see [searchTerms]
+	columnForms
 	columnShapes
+	columnValues
 	columnShapeOf
 	columnTimes
 	columnCosts
@@ -37,8 +39,11 @@ type rowWriter struct {
 	isThorough bool
 	columns    [columnCount]column
 	// recent has some of the shapes, by their hashes. One that it has lost is written again.
-	recent  *[recentShapes]recentShape
-	shapes  int
+	recent *[recentShapes]recentShape
+	shapes int
+	forms  []blockForm
+	// spared is what the shapes take, once they are read, beyond their columns.
+	spared  int
 	grounds map[grounds]int
 	repeats []repeats
 	terms   searchTerms
@@ -108,10 +113,14 @@ func (w *rowWriter) add(shape *hashedShape, r *row) {
 	}
 	w.rows++
 	w.flags = shape.form.text[0]
-	c, latest := &w.columns, w.addShape(shape)
+	c := &w.columns
+	latest, ofNew := w.addShape(shape)
 	w.addTime(r)
 	c[columnCosts].addBits(bitsOfCount(r.cost))
 	c[columnRemaining].addChange(r.remaining, &latest.remaining)
+	if ofNew != nil {
+		ofNew.remaining = latest.remaining
+	}
 	c[columnIDs].addString(r.id)
 	c[columnRests].addString(r.rest)
 	if w.flags&flagDenial != 0 {
@@ -189,7 +198,7 @@ func (w *rowWriter) rawBytes() (bytes int) {
 	for i := range w.columns {
 		bytes += len(w.columns[i])
 	}
-	return bytes
+	return bytes + w.spared
 }
 
 // seal appends the block, if it has rows, and starts the next.
@@ -211,9 +220,10 @@ func (w *rowWriter) seal(blocks []archive.Block) []archive.Block {
 	for i := range c {
 		full[i], c[i] = c[i], c[i][:0]
 	}
-	blocks = append(blocks, pack(w.kind, w.first, w.last, full[:]))
+	blocks = append(blocks, pack(archive.Key{Kind: w.kind, First: w.first, Last: w.last, Raw: uint32(w.spared)}, full[:]))
 	clear(w.grounds)
 	w.repeats, w.shapes, w.rows, w.nextLook = w.repeats[:0], 0, 0, 0
+	w.forms, w.spared = w.forms[:0], 0
 	w.sealed++
 	return blocks
 }

@@ -12,6 +12,7 @@ import (
 type rowReader struct {
 	archive.Key
 	columns [columnCount]codec.Reader
+	forms   []formState
 	shapes  []shapeState
 	// shapesMet counts those that have had a row.
 	shapesMet int
@@ -21,6 +22,7 @@ type rowReader struct {
 
 type shapeState struct {
 	shape  string
+	form   int
 	wanted bool
 	latestNumbers
 }
@@ -28,24 +30,26 @@ type shapeState struct {
 // readRows appends the rows from first to last whose shape is wanted. If none is, it decompresses no more than the shapes.
 func readRows(rows []row, b archive.Block, first, last int64, wants func(shape string) bool) ([]row, error) {
 	r := &rowReader{Key: b.Key, at: b.First, nth: -1}
-	shapes, err := b.Column(columnShapes)
+	if err := r.open(b, columnForms, columnShapeOf); err != nil {
+		return rows, err
+	}
+	r.readShapes()
+	if err := r.damage(); err != nil {
+		return rows, err
+	}
 	wantedShapes := 0
-	for list := codec.NewReader(shapes); list.Left() > 0; {
-		shape := list.BareString()
-		r.shapes = append(r.shapes, shapeState{shape: shape, wanted: wants(shape)})
-		if r.shapes[len(r.shapes)-1].wanted {
+	for i := range r.shapes {
+		s := &r.shapes[i]
+		s.wanted = wants(s.shape)
+		if s.wanted {
 			wantedShapes++
 		}
 	}
 	if wantedShapes == 0 {
-		return rows, err
+		return rows, nil
 	}
-	for i := columnShapeOf; i < columnCount; i++ {
-		text, err := b.Column(i)
-		if err != nil {
-			return rows, err
-		}
-		r.columns[i] = codec.NewReader(text)
+	if err := r.open(b, columnShapeOf, columnCount); err != nil {
+		return rows, err
 	}
 	had := len(rows)
 	if wantedShapes > len(r.shapes)/2 {
@@ -57,12 +61,31 @@ func readRows(rows []row, b archive.Block, first, last int64, wants func(shape s
 			rows = append(rows, next)
 		}
 	}
-	for i := range r.columns {
-		if r.columns[i].Bad() {
-			return rows[:had], archive.ErrDamaged
-		}
+	if err := r.damage(); err != nil {
+		return rows[:had], err
 	}
 	return rows, nil
+}
+
+// open decompresses the columns from first to before end.
+func (r *rowReader) open(b archive.Block, first, end int) error {
+	for i := first; i < end; i++ {
+		text, err := b.Column(i)
+		if err != nil {
+			return err
+		}
+		r.columns[i] = codec.NewReader(text)
+	}
+	return nil
+}
+
+func (r *rowReader) damage() error {
+	for i := range r.columns {
+		if r.columns[i].Bad() {
+			return archive.ErrDamaged
+		}
+	}
+	return nil
 }
 
 // readReference gives a number up to known, which stands for the next entry of a list.
@@ -78,7 +101,6 @@ func readReference(r *codec.Reader, known int) int {
 func (r *rowReader) read(into *row) (wanted bool) {
 	c := &r.columns
 	number := readReference(&c[columnShapeOf], r.shapesMet)
-	r.shapesMet = max(r.shapesMet, number+1)
 	if number >= len(r.shapes) {
 		c[columnShapeOf].Require(false)
 		return false
@@ -87,7 +109,14 @@ func (r *rowReader) read(into *row) (wanted bool) {
 	r.readTime()
 	into.shape, into.at, into.last, into.nth = s.shape, r.at, r.at, r.nth
 	into.cost = countOfBits(c[columnCosts].BareBits())
-	into.remaining = readChange(&c[columnRemaining], &s.remaining)
+	if number < r.shapesMet {
+		into.remaining = readChange(&c[columnRemaining], &s.remaining)
+	} else {
+		form := &r.forms[s.form]
+		into.remaining = readChange(&c[columnRemaining], &form.remaining)
+		s.remaining = form.remaining
+		r.shapesMet++
+	}
 	into.id = c[columnIDs].BareString()
 	into.rest = c[columnRests].BareString()
 	into.retryAfter = 0

@@ -17,6 +17,8 @@ import (
 const (
 	chunkBytes = 128 << 10
 	maxChunks  = 256
+	// The packer's tables have left the processor's cache whenever it starts, so it takes some chunks at once.
+	chunksPerPacking = 8
 )
 
 // Record is safe for concurrent use. Readers work on chunks that are only
@@ -26,8 +28,10 @@ type Record struct {
 	started   engine.Time
 	startWall time.Time
 
-	mu      sync.Mutex
-	chunks  []chunk
+	mu     sync.Mutex
+	chunks []chunk
+	// filled counts the chunks before the newest.
+	filled  int
 	next    uint64
 	latest  engine.Time
 	tallies tallies
@@ -146,7 +150,8 @@ func (r *Record) startChunk() {
 	}
 	r.chunks = append(r.chunks, chunk{first: r.next, data: make([]byte, 0, chunkBytes+8<<10)})
 	clear(r.formNumbers)
-	if r.past != nil {
+	r.filled++
+	if r.past != nil && r.filled%chunksPerPacking == 0 {
 		r.past.hurry()
 	}
 }

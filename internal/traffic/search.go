@@ -9,7 +9,6 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/sluice/sluice/engine"
-	"github.com/sluice/sluice/internal/codec"
 	"github.com/sluice/sluice/internal/pattern"
 )
 
@@ -71,18 +70,18 @@ func termsOfForm(form string) formTerms {
 	return t
 }
 
-func (t *searchTerms) add(form *formTerms, values codec.Reader) {
+func (t *searchTerms) addForm(form *formTerms) {
 	for _, hash := range form.common {
 		t.addCommon(hash)
 	}
-	for _, a := range form.attrs {
-		value := values.BareString()
-		if network, ok := spelledNetwork(value); ok {
-			t.addCommon(lengthTerm(a.name, network.Bits()))
-			t.hashes = append(t.hashes, networkTerm(a.name, network))
-		} else {
-			t.hashes = append(t.hashes, valueTerm(a.hash, value))
-		}
+}
+
+func (t *searchTerms) addValue(a *hashedName, value string) {
+	if network, ok := spelledNetwork(value); ok {
+		t.addCommon(lengthTerm(a.name, network.Bits()))
+		t.hashes = append(t.hashes, networkTerm(a.name, network))
+	} else {
+		t.hashes = append(t.hashes, valueTerm(a.hash, value))
 	}
 }
 

@@ -122,7 +122,7 @@ func (ts totals) packPeriod(kind archive.Kind) archive.Block {
 		}
 		columns = append(columns, buf)
 	}
-	return archive.Pack(kind, first, last, columns)
+	return archive.Pack(archive.Key{Kind: kind, First: first, Last: last}, columns)
 }
 
 // readTotals visits those of the wanted names.

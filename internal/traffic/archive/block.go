@@ -74,7 +74,7 @@ type Key struct {
 	// ID orders the blocks of one process, and tells those of two apart.
 	ID   uint64
 	Last int64
-	// Size is that of the block, and Raw that of its columns before compression.
+	// Size is that of the block, and Raw that of its content before compression.
 	Size, Raw uint32
 }
 
@@ -140,15 +140,11 @@ var (
 	})
 )
 
-// Pack makes a block, which has no ID yet.
-func Pack(kind Kind, first, last int64, columns [][]byte) Block {
-	return pack(Key{Kind: kind, First: first, Last: last}, columns, byZstd)
-}
+// Pack makes a block, which has no ID yet. It adds the columns' sizes to the key's Raw.
+func Pack(key Key, columns [][]byte) Block { return pack(key, columns, byZstd) }
 
 // PackQuickly is [Pack] in a third of the time, for a block about twice as large.
-func PackQuickly(kind Kind, first, last int64, columns [][]byte) Block {
-	return pack(Key{Kind: kind, First: first, Last: last}, columns, byS2)
-}
+func PackQuickly(key Key, columns [][]byte) Block { return pack(key, columns, byS2) }
 
 // Each column starts with one of these.
 const (

@@ -85,7 +85,7 @@ func (n notes) pack() Block {
 		buf = codec.Int(codec.Int(codec.Int(buf, 1, g.Kind), 2, g.First), 3, g.Last)
 		buf = codec.End(codec.String(buf, 4, g.Cause), start)
 	}
-	return Pack(Notes, 0, 0, [][]byte{buf})
+	return Pack(Key{Kind: Notes}, [][]byte{buf})
 }
 
 // readNotes joins all that there are: two nodes may each have written the first.
