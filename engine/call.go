@@ -33,6 +33,7 @@ type call struct {
 	grows      bool
 	lastPolicy *policy
 	lastTrace  *Trace
+	lastTerms  string
 	// evidence waits here for the trace.
 	evidence Evidence
 	matched  []*pattern.Entry[votes]

@@ -35,9 +35,11 @@ func (c *call) gatherEvidence(repeated bool) {
 		terms = c.appendTerms(terms, s, &d)
 		used = c.appendUsed(used, s, d.RetryAfter)
 	}
-	c.scratch = append(terms, used...)
-	both := string(c.scratch)
-	c.evidence = Evidence{both[:len(terms)], both[len(terms):]}
+	c.scratch = terms
+	if c.lastTerms != string(terms) { // most denials have those of the one before, and need no copy
+		c.lastTerms = string(terms)
+	}
+	c.evidence = Evidence{c.lastTerms, string(used)}
 }
 
 func (c *call) appendTerms(buf []byte, s *step, d *Denial) []byte {
