@@ -3,10 +3,12 @@ package traffic
 import (
 	"encoding/binary"
 	"math/bits"
+	"unsafe"
 
 	"github.com/zeebo/xxh3"
 
 	"github.com/sluice/sluice/internal/codec"
+	"github.com/sluice/sluice/internal/prefetch"
 	"github.com/sluice/sluice/internal/traffic/archive"
 )
 
@@ -46,6 +48,12 @@ type recentShape struct {
 
 // latestNumbers are those of a shape's latest row, from which those of its next differ little.
 type latestNumbers struct{ remaining, opensAt int64 }
+
+func (w *rowWriter) prefetch(shape *hashedShape) {
+	if w.recent != nil {
+		prefetch.ForWrite(uintptr(unsafe.Pointer(&w.recent[shape.hash.Lo%recentShapes])))
+	}
+}
 
 // blockForm is a form of one block, with the values and the first remaining of its latest
 // new shape. The next is written as it differs from those, which leaves a compressor little to look for.

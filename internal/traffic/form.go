@@ -92,14 +92,13 @@ func (f *forms) newNote(form chunkForm, names []string) *formNote {
 	return note
 }
 
-// usedValues leaves out those of attributes that no limit uses. They last until the next call.
+// usedValues leaves out those of attributes that no limit uses. They are appended to the scratch.
 func (f *forms) usedValues(note *formNote, all string) string {
-	f.scratch = f.scratch[:0]
-	values := codec.NewReader(all)
+	start, values := len(f.scratch), codec.NewReader(all)
 	for _, isUsed := range note.isUsed {
 		if value := values.BareString(); isUsed {
 			f.scratch = codec.BareString(f.scratch, value)
 		}
 	}
-	return codec.View(f.scratch)
+	return codec.View(f.scratch[start:])
 }

@@ -44,29 +44,57 @@ func (p *packer) setLimits(limits []engine.Limit) {
 	}
 }
 
-// add takes a row with its time.
-func (p *packer) add(f *fresh, form *notedForm) {
+// readAhead is how many rows wait for the processor's cache together.
+const readAhead = 16
+
+type waitingRow struct {
+	fresh
+	shape hashedShape
+}
+
+// addEvents takes some of a chunk's data, all its forms, and the date at an uptime of zero.
+func (p *packer) addEvents(data []byte, chunkForms []chunkForm, began int64) {
+	forms := p.forms.note(chunkForms, p.names)
+	var rows [readAhead]waitingRow
+	for len(data) > 0 {
+		count := 0
+		p.forms.scratch = p.forms.scratch[:0]
+		for ; count < readAhead && len(data) > 0; count++ {
+			r := &rows[count]
+			data = r.read(data)
+			r.at = millisAfter(began, r.elapsed)
+			r.last = r.at
+			form := &forms[r.form]
+			if form.isUsed != nil {
+				r.values = p.forms.usedValues(form.formNote, r.values)
+			}
+			r.shape = form.stored.with(r.values)
+			p.calls.prefetch(&r.shape)
+		}
+		for i := range count {
+			p.add(&rows[i].shape, &rows[i].row, &forms[rows[i].form])
+		}
+	}
+}
+
+func (p *packer) add(shape *hashedShape, r *row, form *notedForm) {
 	p.nth++
-	if f.at != p.at {
-		if f.at < p.at || archive.Calls.Period(f.at) != archive.Calls.Period(p.at) {
+	if r.at != p.at {
+		if r.at < p.at || archive.Calls.Period(r.at) != archive.Calls.Period(p.at) {
 			p.sealRows()
 		}
-		p.at, p.nth = f.at, 0
+		p.at, p.nth = r.at, 0
 	}
-	f.nth = p.nth
-	if form.isUsed != nil {
-		f.values = p.forms.usedValues(form.formNote, f.values)
-	}
-	shape := form.stored.with(f.values)
-	p.calls.add(&shape, &f.row)
+	r.nth = p.nth
+	p.calls.add(shape, r)
 	if p.calls.isFull(p.blockRaw) {
 		p.blocks = p.calls.seal(p.blocks)
 	}
 	if form.outcome != nil {
-		p.totals.count(f.at, form.outcome)
+		p.totals.count(r.at, form.outcome)
 	}
 	if form.denier != "" {
-		p.mergeDenial(&shape, &f.row, form)
+		p.mergeDenial(shape, r, form)
 	}
 }
 

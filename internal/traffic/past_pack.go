@@ -12,8 +12,11 @@ import (
 // lookEvery bounds how often the store's health is looked at, which takes a system call.
 const lookEvery = 100 * engine.Millisecond
 
-func (p *past) millisAt(uptime engine.Duration) int64 {
-	return max(p.began+int64(uptime), 0) / int64(time.Millisecond)
+func (p *past) millisAt(uptime engine.Duration) int64 { return millisAfter(p.began, uptime) }
+
+// millisAfter takes Unix nanoseconds.
+func millisAfter(began int64, uptime engine.Duration) int64 {
+	return max(began+int64(uptime), 0) / int64(time.Millisecond)
 }
 
 // pack takes in the new events, and hands the archive the full blocks or, with all, everything.
@@ -76,18 +79,13 @@ func (p *past) packChunk(c chunk) {
 	if c.first >= p.next {
 		p.offset = 0
 	}
-	var f fresh
-	forms := p.packer.forms.note(c.forms, p.packer.names)
-	for data := c.data[p.offset:]; len(data) > 0; {
-		data = f.read(data)
-		f.at = p.millisAt(f.elapsed)
-		f.last = f.at
-		if c.first > p.next {
-			p.archive.Add(nil, archive.Gap{Kind: archive.Any, First: p.millisAt(p.packedUntil), Last: f.at, Cause: admin.GapBehind})
-			p.next, p.packedUntil = c.first, f.elapsed
-		}
-		p.packer.add(&f, &forms[f.form])
+	if c.first > p.next {
+		var first fresh
+		first.read(c.data)
+		p.archive.Add(nil, archive.Gap{Kind: archive.Any, First: p.millisAt(p.packedUntil), Last: p.millisAt(first.elapsed), Cause: admin.GapBehind})
+		p.packedUntil = first.elapsed
 	}
+	p.packer.addEvents(c.data[p.offset:], c.forms, p.began)
 	p.next, p.offset, p.hasCalls = c.first+c.count, len(c.data), true
 }
 
