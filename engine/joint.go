@@ -31,11 +31,11 @@ type Part struct {
 	Returns bool
 }
 
-// Admits reports whether the decisions on a joint request's parts let it pass.
-func Admits(decisions []Decision) bool {
+// IsCharged reports whether the request is charged, given the decisions on its parts.
+func (j *Joint) IsCharged(decisions []Decision) bool {
 	for i := range decisions {
 		if !decisions[i].Allowed {
-			return false
+			return j.Spent
 		}
 	}
 	return true
@@ -57,7 +57,7 @@ func (j *Joint) validate() error {
 }
 
 // TakeJoint is Take for a request in several parts. Each part gets the verdict of
-// its own limits, with their Rooms; see [Admits].
+// its own limits, with their Rooms; see [Joint.IsCharged].
 func (e Host) TakeJoint(ctx context.Context, j Joint) ([]Decision, error) {
 	if err := e.ready(ctx); err != nil {
 		return nil, err
@@ -105,7 +105,7 @@ func (c *jointCall) decide() (decisions []Decision, end persist.Position, err er
 	}
 	decisions = make([]Decision, len(c.parts))
 	c.eachPart(func(i int) { c.judgePart(i, &decisions[i]) })
-	charged := c.Spent || Admits(decisions)
+	charged := c.IsCharged(decisions)
 	c.chooseCharges(charged)
 	if err := c.checkRoom(c.policy, false); err != nil {
 		return nil, 0, err

@@ -230,7 +230,7 @@ func TestConcurrentJointRequestsAreAtomic(t *testing.T) {
 		j.Parts[0], j.Parts[i%2] = j.Parts[i%2], j.Parts[0]
 		callers.Go(func() {
 			for range 200 {
-				if decisions, err := e.Host().TakeJoint(t.Context(), j); err == nil && engine.Admits(decisions) {
+				if decisions, err := e.Host().TakeJoint(t.Context(), j); err == nil && j.IsCharged(decisions) {
 					admitted.Add(1)
 				}
 			}

@@ -3,6 +3,8 @@ package engine
 import (
 	"cmp"
 	"slices"
+
+	"github.com/sluice/sluice/engine/stats"
 )
 
 // policy is all that a plan is made from. It never changes.
@@ -63,7 +65,7 @@ func (r *rules) compilePolicy(name string, meters []*meter) *policy {
 		}
 		limits = append(limits, &p.limit)
 	}
-	pol.plainTrace = &Trace{Applied: Applied{&names, pol.all}}
+	pol.plainTrace = &Trace{Applied: stats.Applied{Names: &names, Bits: uint64(pol.all)}}
 	pol.conditions = compileConditions(limits)
 	return pol
 }

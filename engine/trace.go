@@ -1,13 +1,11 @@
 package engine
 
-import (
-	"iter"
-)
+import "github.com/sluice/sluice/engine/stats"
 
 // Trace tells what a decision leaves unsaid, to whoever keeps count of traffic.
 // Decisions share them, so one must not be changed.
 type Trace struct {
-	Applied Applied
+	Applied stats.Applied
 	// Bans are those that the call started.
 	Bans []StartedBan
 	// Evidence is empty unless the call was denied, and the engine keeps that.
@@ -25,27 +23,9 @@ type StartedBan struct {
 	Shadow bool `json:"shadow,omitempty"`
 }
 
-// Applied is the set of limits that applied to a request. It can be the key of
-// a map: equal sets are equal values, until the rules change.
-type Applied struct {
-	names *[]string
-	set   limitSet
-}
-
-// Limits yields their names.
-func (a Applied) Limits() iter.Seq[string] {
-	return func(yield func(string) bool) {
-		for rest := a.set; rest != 0; rest &= rest - 1 {
-			if !yield((*a.names)[rest.first()]) {
-				return
-			}
-		}
-	}
-}
-
 // trace is for a call that has been decided, and still holds its locks.
 func (c *call) trace(pol *policy) *Trace {
-	applied := Applied{pol.plainTrace.Applied.names, c.applying}
+	applied := stats.Applied{Names: pol.plainTrace.Applied.Names, Bits: uint64(c.applying)}
 	var waitedFor string
 	if c.waiter != nil {
 		waitedFor = c.waiter.waitedFor

@@ -1,5 +1,5 @@
 // Package persist is what an engine and its store share: the journal, the
-// snapshots, and the cells of a store that several nodes use.
+// snapshots, and the cells and charges of a store that several nodes use.
 package persist
 
 import "context"

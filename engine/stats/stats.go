@@ -1,6 +1,11 @@
 // Package stats has what an engine tells the metrics and the record of calls, beyond its decisions.
 package stats
 
+import (
+	"iter"
+	"math/bits"
+)
+
 // Counts are the sizes of an engine's state, including what is idle but not yet swept.
 type Counts struct {
 	Keys, IDs int64
@@ -19,6 +24,25 @@ type Fullness struct {
 type CostChange struct {
 	Limit, Unit string
 	By          int64
+}
+
+// Applied is the set of limits that applied to a request. It can be the key of
+// a map: equal sets are equal values, until the rules change.
+type Applied struct {
+	// Names are those of the policy's limits, and Bits has one set for each that applied.
+	Names *[]string
+	Bits  uint64
+}
+
+// Limits yields their names.
+func (a Applied) Limits() iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for rest := a.Bits; rest != 0; rest &= rest - 1 {
+			if !yield((*a.Names)[bits.TrailingZeros64(rest)]) {
+				return
+			}
+		}
+	}
 }
 
 // Use is one thing that a key did to a bucket, from which an engine can tell the rate that it needed.

@@ -40,7 +40,7 @@ func TestNodesChargeAJointRequestWholeOrNotAtAll(t *testing.T) {
 		var callers sync.WaitGroup
 		for i := range 60 {
 			callers.Go(func() {
-				if engine.Admits(take(i, false, part("user", "ann", 1), part("org", "acme", 1), part("user", "ann", 2))) {
+				if new(engine.Joint).IsCharged(take(i, false, part("user", "ann", 1), part("org", "acme", 1), part("user", "ann", 2))) {
 					admitted.Add(1)
 				}
 			})

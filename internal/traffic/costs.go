@@ -31,7 +31,7 @@ func (t *tallies) costOf(limit, unit string) *admin.Cost {
 	return total
 }
 
-func (t *tallies) costsOf(applied engine.Applied) (costs groupCosts) {
+func (t *tallies) costsOf(applied stats.Applied) (costs groupCosts) {
 	for limit := range applied.Limits() {
 		unit := t.unitOf(limit)
 		if unit == engine.CountsCalls {

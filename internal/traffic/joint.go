@@ -13,7 +13,7 @@ import (
 // its own key there. The decisions must have their traces, which it removes.
 func (r *Record) Joint(j *engine.Joint, decisions []engine.Decision) {
 	now := r.clock.Now()
-	charged := j.Spent || engine.Admits(decisions)
+	charged := j.IsCharged(decisions)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for i, p := range j.Parts {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/engine/admin"
+	"github.com/sluice/sluice/engine/stats"
 	"github.com/sluice/sluice/internal/codec"
 )
 
@@ -49,7 +50,7 @@ type Record struct {
 func New(e engine.Host) *Record {
 	return &Record{
 		clock: e, started: e.Now(), startWall: e.Wall(), next: 1, formNumbers: formNumbers{},
-		tallies: tallies{byName: map[string]*limitSeries{}, groups: map[engine.Applied]*group{}, costs: map[costName]*admin.Cost{}, unitOf: e.Unit},
+		tallies: tallies{byName: map[string]*limitSeries{}, groups: map[stats.Applied]*group{}, costs: map[costName]*admin.Cost{}, unitOf: e.Unit},
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/engine/stats"
 	"github.com/sluice/sluice/internal/codec"
 )
 
@@ -50,7 +51,7 @@ func (t Trial) gives(source *engine.Source) bool {
 }
 
 // pack keeps what concerns some limits. Each denial has a copy, so it names them only by their order.
-func (r Revisions) pack(applied engine.Applied) string {
+func (r Revisions) pack(applied stats.Applied) string {
 	buf := codec.BareInt(nil, r.Number)
 	for limit := range applied.Limits() {
 		var start, inner int

@@ -26,7 +26,7 @@ func (d *demand) playPart(ctx context.Context, e *event) {
 		}
 	}
 	answers := d.takeJoint(ctx, takes)
-	charged := takes.Spent || engine.Admits(answers)
+	charged := takes.IsCharged(answers)
 	d.noteParts(takes.Parts, answers, charged)
 	if !charged || !slices.ContainsFunc(returns.Parts, func(p engine.Part) bool { return p.Cost > 0 }) {
 		return

@@ -5,6 +5,7 @@ import (
 
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/engine/admin"
+	"github.com/sluice/sluice/engine/stats"
 	"github.com/sluice/sluice/internal/codec"
 )
 
@@ -21,7 +22,7 @@ type tallies struct {
 	byName map[string]*limitSeries
 	// names has each limit's name at its number.
 	names  []string
-	groups map[engine.Applied]*group
+	groups map[stats.Applied]*group
 	// latest spares most calls a lookup: they tend to be like the one before.
 	latest *group
 	// revisions, if set, tells those in force.
@@ -39,7 +40,7 @@ type limitSeries struct {
 // group is some limits that applied to a call together. It gathers a second's
 // admissions, so that one costs the same however many limits there are.
 type group struct {
-	applied engine.Applied
+	applied stats.Applied
 	limits  []*limitSeries
 	// numbers are theirs, as an event holds them.
 	numbers string
@@ -117,14 +118,14 @@ func (t *tallies) named(name string) *limitSeries {
 	return s
 }
 
-func (t *tallies) groupOf(applied engine.Applied) *group {
+func (t *tallies) groupOf(applied stats.Applied) *group {
 	if t.latest == nil || t.latest.applied != applied {
 		t.latest = t.findGroup(applied)
 	}
 	return t.latest
 }
 
-func (t *tallies) findGroup(applied engine.Applied) *group {
+func (t *tallies) findGroup(applied stats.Applied) *group {
 	if g := t.groups[applied]; g != nil {
 		return g
 	}

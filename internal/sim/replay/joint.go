@@ -71,7 +71,7 @@ func (r *run) playJoint(ctx context.Context, j *jointCall) (err error) {
 	}
 	var admitted [maxSets]bool
 	for set := range r.players {
-		admitted[set] = engine.Admits(decisions[set])
+		admitted[set] = !slices.ContainsFunc(decisions[set], func(d engine.Decision) bool { return !d.Allowed })
 		for i, d := range decisions[set] {
 			if !d.Allowed || admitted[set] && !j.Parts[i].Returns {
 				r.countLimits(set, j.Parts[i].Attrs, &d)

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/engine/stats"
 	"github.com/sluice/sluice/internal/traffic"
 )
 
@@ -16,7 +17,7 @@ type player struct {
 	limits   map[string]*playedLimit
 	policies map[string]bool
 	// admissions are the latest in a row to which the same limits applied. They are not in limits yet.
-	applied    engine.Applied
+	applied    stats.Applied
 	admissions int64
 	// failure is the last error of a call that has no caller to be told.
 	failure error
@@ -137,7 +138,7 @@ func (p *player) countCrossings(warnings []engine.Warning) {
 	}
 }
 
-func (p *player) countAdmission(applied engine.Applied) {
+func (p *player) countAdmission(applied stats.Applied) {
 	if applied != p.applied {
 		p.flushAdmissions()
 		p.applied = applied
