@@ -14,7 +14,7 @@ import (
 	"github.com/sluice/sluice/internal/codec"
 )
 
-// The record holds the newest 32 MiB of events, about half a million.
+// The record holds the newest 32 MiB of events, over half a million.
 const (
 	chunkBytes = 128 << 10
 	maxChunks  = 256
