@@ -40,7 +40,7 @@ func Backup(ctx context.Context, path string, w io.Writer, opts Options) error {
 		if err := writeBothMetas(to, im.meta); err != nil {
 			return err
 		}
-		return finishCopy(to, im.logged)
+		return addToCopy(to, im.logged)
 	})
 	file.Close()
 	if err != nil {
@@ -63,21 +63,27 @@ func send(ctx context.Context, spool *os.File, w io.Writer) error {
 	}
 }
 
-// politeWriter pauses often. A copy that ran flat out would keep a processor
+// pacer pauses often. A copy that ran flat out would keep a processor
 // from the callers for milliseconds at a time.
-type politeWriter struct {
-	io.Writer
-	sincePause int
-}
+type pacer struct{ sincePause int64 }
 
 const bytesPerPause = 256 << 10
 
-func (w *politeWriter) Write(p []byte) (int, error) {
-	w.sincePause += len(p)
-	if w.sincePause >= bytesPerPause {
-		w.sincePause = 0
+func (p *pacer) count(bytes int64) {
+	p.sincePause += bytes
+	if p.sincePause >= bytesPerPause {
+		p.sincePause = 0
 		time.Sleep(200 * time.Microsecond)
 	}
+}
+
+type politeWriter struct {
+	io.Writer
+	pace pacer
+}
+
+func (w *politeWriter) Write(p []byte) (int, error) {
+	w.pace.count(int64(len(p)))
 	return w.Writer.Write(p)
 }
 

@@ -1,38 +1,55 @@
 package db
 
 import (
+	"bytes"
 	"errors"
 	"os"
 
 	bolt "go.etcd.io/bbolt"
+
+	"github.com/sluice/sluice/internal/boltfile"
 )
 
 // copyTo writes the newest commit to an empty file.
 func (s *store) copyTo(file *os.File) error {
+	logged, err := s.copyTransaction(file)
+	if err != nil {
+		return err
+	}
+	meta, err := confirmNewest(file)
+	if err != nil {
+		return err
+	}
+	logStart, err := checkCopiedPages(file, meta)
+	if errors.Is(err, ErrUnreadable) {
+		return nil // bbolt would crash on this copy, and whoever verifies it says what is wrong
+	}
+	if err != nil {
+		return err
+	}
+	// Later commits went on writing to the log while it was copied.
+	if logStart != 0 {
+		if _, err := file.WriteAt(make([]byte, logBytes), logStart); err != nil {
+			return err
+		}
+	}
+	return addToCopy(file, logged)
+}
+
+// copyTransaction copies the last transaction, and returns what the log adds to it.
+func (s *store) copyTransaction(file *os.File) (*commit, error) {
 	s.committing.Lock()
 	s.swapping.RLock()
 	defer s.swapping.RUnlock()
 	tx, logged, err := s.beginCopy()
 	s.committing.Unlock()
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if err := errors.Join(copyPages(tx, file), tx.Rollback()); err != nil {
-		return err
-	}
-	return finishCopy(file, logged)
+	_, err = tx.WriteTo(&politeWriter{Writer: file})
+	return logged, errors.Join(err, tx.Rollback())
 }
 
-// copyPages leaves the log empty, since later commits go on writing to it.
-func copyPages(tx *bolt.Tx, file *os.File) error {
-	_, err := tx.WriteTo(&politeWriter{Writer: file})
-	if page := logPage(tx); err == nil && page != 0 {
-		_, err = file.WriteAt(make([]byte, logBytes), int64(page)*pageSize)
-	}
-	return err
-}
-
-// beginCopy returns the last transaction, and what the log adds to it.
 func (s *store) beginCopy() (tx *bolt.Tx, logged *commit, err error) {
 	switch {
 	case s.overwritten():
@@ -48,10 +65,44 @@ func (s *store) beginCopy() (tx *bolt.Tx, logged *commit, err error) {
 	return tx, s.log.held.clone(), nil
 }
 
-// finishCopy moves what was logged to the copy's journal.
-func finishCopy(file *os.File, logged *commit) error {
+// checkCopiedPages finds damage that the file took since it was opened. It returns the log's offset, or zero.
+func checkCopiedPages(file *os.File, meta boltfile.Meta) (logStart int64, err error) {
+	var pace pacer
+	pages := boltfile.NewPages(file, meta.Pages)
+	pages.OnRead = pace.count
+	root, err := collect(pages.Tree(meta.Root, wholePages))
+	if err != nil {
+		return 0, err
+	}
+	for _, e := range root {
+		if bytes.Equal(e.Key, logKey) {
+			var page uint64
+			_, page, err = findLog(pages, e)
+			logStart = int64(page) * pageSize
+		} else {
+			err = checkBucket(pages, e)
+		}
+		if err != nil {
+			return 0, err
+		}
+	}
+	return logStart, nil
+}
+
+func checkBucket(pages *boltfile.Pages, bucket boltfile.Entry) error {
+	entries, err := collect(pages.Bucket(bucket, wholePages))
+	for _, e := range entries {
+		if err == nil && e.IsBucket {
+			err = checkBucket(pages, e)
+		}
+	}
+	return err
+}
+
+// addToCopy puts what was logged in the journal of a copy whose pages are sound.
+func addToCopy(file *os.File, logged *commit) error {
 	if logged == nil {
-		return confirmNewest(file)
+		return nil
 	}
 	b, err := openUnseen(file)
 	if err != nil {
@@ -61,5 +112,6 @@ func finishCopy(file *os.File, logged *commit) error {
 	if err := b.Update(func(tx *bolt.Tx) error { return logged.putIn(tx, neverInterrupt) }); err != nil {
 		return err
 	}
-	return confirmNewest(file)
+	_, err = confirmNewest(file)
+	return err
 }

@@ -174,7 +174,8 @@ func TestAnUnreadableFileIsExplainedLeftAloneAndCanBeRestored(t *testing.T) {
 		must.Do(t, errors.Join(b.Update(edit), b.Close()))
 		file, err := os.OpenFile(m.path, os.O_RDWR, 0)
 		must.Do(t, err)
-		must.Do(t, errors.Join(confirmNewest(file), file.Close()))
+		_, err = confirmNewest(file)
+		must.Do(t, errors.Join(err, file.Close()))
 		return m.content()
 	}
 	im, err := imageOf(sound)

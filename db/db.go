@@ -3,7 +3,8 @@
 // Decisions are made in memory. One writer appends whatever changed during the
 // previous sync to a journal in the file, now and then stores a snapshot of a
 // few parts of the state, and drops the journal records that all snapshots
-// cover. A busy run's small commits first go to a log in the same file. Opening a file verifies every record and replays the journal.
+// cover. A busy run's small commits first go to a log in the same file.
+// Opening a file verifies every record and replays the journal.
 package db
 
 import (

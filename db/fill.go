@@ -59,7 +59,7 @@ func (im *image) fill(file *os.File, opts Options) error {
 		}
 		opts.Progress("writing", done, total)
 	}
-	if err := confirmNewest(file); err != nil {
+	if _, err := confirmNewest(file); err != nil {
 		return err
 	}
 	return file.Sync()

@@ -120,6 +120,15 @@ func putHead(tx *bolt.Tx, h head, logPage uint64) error {
 	return putRecord(rootOf(tx), headKey, payload)
 }
 
+// headRecord is valid until the transaction ends.
+func headRecord(tx *bolt.Tx) []byte {
+	bucket := tx.Bucket(headKey)
+	if bucket == nil {
+		return nil
+	}
+	return bucket.Get(valueKey)
+}
+
 func decodeHead(payload []byte) (h head, logPage uint64, ok bool) {
 	if len(payload) == headSize+8 {
 		logPage = order.Uint64(payload[headSize:])

@@ -1,6 +1,7 @@
 package db
 
 import (
+	"bytes"
 	"os"
 
 	bolt "go.etcd.io/bbolt"
@@ -36,8 +37,9 @@ type commitLog struct {
 	held *commit
 	// page is where the log starts, or zero if the next commit must be a transaction.
 	page uint64
+	// used counts the bytes of the pages that synced entries take.
 	used int
-	// entry is the one that was written last.
+	// entry is the last commit that was written.
 	entry []byte
 }
 
@@ -53,14 +55,32 @@ func (l *commitLog) fits(c *commit) bool {
 // write puts an entry behind those that are confirmed.
 func (l *commitLog) write(file *os.File, h head, data []byte) error {
 	l.entry = appendLogEntry(l.entry[:0], l.seed, h, data)
-	_, err := file.WriteAt(l.entry, int64(l.page)*pageSize+int64(l.used))
+	_, err := file.WriteAt(l.entry, l.end())
 	return err
+}
+
+// writeEmpty ends the log behind the entries that are synced.
+func (l *commitLog) writeEmpty(file *os.File, h head) error {
+	_, err := file.WriteAt(appendLogEntry(nil, l.seed, h, nil), l.end())
+	return err
+}
+
+func (l *commitLog) end() int64 { return int64(l.page)*pageSize + int64(l.used) }
+
+// hasLastEntry is false if an earlier copy of the file has been written over it.
+func (l *commitLog) hasLastEntry(tx *bolt.Tx) bool {
+	if l.page == 0 || l.used == 0 {
+		return true
+	}
+	log := tx.Bucket(logKey).Get(valueKey)[logPadding:]
+	start := l.used - inWholePages(len(l.entry))
+	return bytes.HasPrefix(log[start:], l.entry)
 }
 
 // confirm follows the sync of the entry that has c.
 func (l *commitLog) confirm(file *os.File, c *commit) error {
 	l.used += inWholePages(len(l.entry))
-	if err := l.write(file, c.head, nil); err != nil {
+	if err := l.writeEmpty(file, c.head); err != nil {
 		return err
 	}
 	l.held.segment.Data = append(l.held.segment.Data, c.segment.Data...)
@@ -69,12 +89,14 @@ func (l *commitLog) confirm(file *os.File, c *commit) error {
 }
 
 // prepare adds what the log holds to a transaction's commit, and lets a busy run's later commits use the log.
-func (l *commitLog) prepare(tx *bolt.Tx, c *commit) (err error) {
+func (l *commitLog) prepare(tx *bolt.Tx, c *commit) error {
 	if isSmall(c) {
 		l.smallCommits++
 		// It is tried only once, so that a disk without room for it does not fail again and again.
 		if l.smallCommits == commitsBeforeLog && logPage(tx) == 0 {
-			err = reserveLog(tx)
+			if err := reserveLog(tx); err != nil {
+				return err
+			}
 		}
 	}
 	if l.smallCommits >= commitsBeforeLog && !c.isLast {
@@ -83,7 +105,7 @@ func (l *commitLog) prepare(tx *bolt.Tx, c *commit) (err error) {
 	if l.held != nil && len(l.held.segment.Data) > 0 {
 		c.segment = persist.Segment{From: l.held.segment.From, Data: append(l.held.segment.Data, c.segment.Data...)}
 	}
-	return err
+	return nil
 }
 
 // startOver follows the sync of a transaction.
@@ -118,4 +140,4 @@ func logPage(tx *bolt.Tx) uint64 {
 	return uint64(bucket.Root()) + 1
 }
 
-func inWholePages(bytes int) int { return (bytes + pageSize - 1) / pageSize * pageSize }
+func inWholePages(size int) int { return (size + pageSize - 1) / pageSize * pageSize }

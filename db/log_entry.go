@@ -26,7 +26,11 @@ func parseLogEntry(pages []byte, seed uint64) (h head, data []byte, size int) {
 		return head{}, nil, 0
 	}
 	payload, ok := unseal(logEntryKey(seed), pages[:size])
-	if !ok || !decodeFixed(payload[lengthSize:][:headSize], &h) {
+	if !ok {
+		return head{}, nil, 0
+	}
+	h, _, ok = decodeHead(payload[lengthSize:][:headSize])
+	if !ok {
 		return head{}, nil, 0
 	}
 	return h, payload[lengthSize+headSize:], size

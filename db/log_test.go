@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"os"
+	"runtime"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -157,4 +158,33 @@ func TestALogThatCannotBeMadeIsNotTriedAgain(t *testing.T) {
 		t.Errorf("after %d failures the log is at page %d", failures.Load(), logPageOf(d))
 	}
 	m.wantStored(d)
+}
+
+// The transaction number alone does not tell these copies from the file.
+func TestARecentCopyOverAFileInUseStopsAdmissions(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("Windows prevents it")
+	}
+	for name, recentCopy := range map[string]func(*machine, *DB) []byte{
+		"from before the last entry": func(m *machine, d *DB) []byte {
+			content := m.content()
+			take(m.t, d, "count", "ann")
+			return content
+		},
+		"a backup from before the last transaction": func(m *machine, d *DB) []byte {
+			var backup bytes.Buffer
+			must.Do(m.t, d.Backup(ctx, &backup))
+			must.Do(m.t, takeMany(d, "count", longKey, 20))
+			return backup.Bytes()
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			m := newMachine(t)
+			d := m.open()
+			startLog(t, d)
+			useEveryKind(t, d)
+			must.Do(t, os.WriteFile(m.path, recentCopy(m, d), fileMode))
+			must.Fail(t, takeMany(d, "count", "k", 1), engine.ErrUnavailable, "another program changed it")
+		})
+	}
 }

@@ -40,12 +40,12 @@ func confirm(file *os.File, transaction uint64) (boltfile.Meta, error) {
 }
 
 // confirmNewest finishes a file that nobody else has seen yet.
-func confirmNewest(file *os.File) error {
+func confirmNewest(file *os.File) (boltfile.Meta, error) {
 	newest, _, err := readMetas(file, 2*pageSize, false)
 	if err != nil {
-		return err
+		return newest, err
 	}
-	return writeBothMetas(file, newest)
+	return newest, writeBothMetas(file, newest)
 }
 
 var errOneMeta = &flaw{"is damaged: one of its two header pages fails its checksum",

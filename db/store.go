@@ -1,6 +1,7 @@
 package db
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"os"
@@ -19,8 +20,10 @@ type store struct {
 	interrupt func(step string) error
 	// unwritable is set once the file can never be written again.
 	unwritable atomic.Pointer[error]
-	// synced is the meta of the last commit that is known to be on disk.
+	// synced is the meta of the last transaction that is known to be on disk.
 	synced boltfile.Meta
+	// syncedHead is that transaction's head, as it is stored.
+	syncedHead []byte
 	// inDoubt is set while the file may name a later commit than that.
 	inDoubt bool
 	log     commitLog
@@ -62,6 +65,12 @@ func openStore(file *os.File, im *image, interrupt func(string) error) (s *store
 		if err == nil {
 			err = s.rewind()
 		}
+	}
+	if err == nil {
+		err = s.bolt.View(func(tx *bolt.Tx) error {
+			s.syncedHead = bytes.Clone(headRecord(tx))
+			return nil
+		})
 	}
 	if err != nil {
 		return nil, errors.Join(err, s.close())
@@ -112,14 +121,11 @@ func (s *store) commit(c *commit) (err error) {
 	if err != nil {
 		return err
 	}
-	if uint64(tx.ID()) != s.synced.Transaction+1 {
+	if !s.isAsLeft(tx) {
 		return s.markUnwritable(errOverwritten)
 	}
 	if !s.log.fits(c) {
 		return s.transact(tx, *c)
-	}
-	if logPage(tx) != s.log.page {
-		return s.markUnwritable(errOverwritten)
 	}
 	_ = tx.Rollback() // it has changed nothing
 	if err := s.writeToLog(*c); err != nil {
@@ -129,6 +135,12 @@ func (s *store) commit(c *commit) (err error) {
 	return nil
 }
 
+// isAsLeft tells the file from a copy that was written over it. The number of the transaction
+// is not enough: the log goes on under one number, and a backup takes the next for itself.
+func (s *store) isAsLeft(tx *bolt.Tx) bool {
+	return uint64(tx.ID()) == s.synced.Transaction+1 && bytes.Equal(headRecord(tx), s.syncedHead) && s.log.hasLastEntry(tx)
+}
+
 func (s *store) writeToLog(c commit) error {
 	c.head.Transaction = s.synced.Transaction
 	if err := errors.Join(s.log.write(s.file, c.head, c.segment.Data), s.interrupt("log")); err != nil {
@@ -136,7 +148,7 @@ func (s *store) writeToLog(c commit) error {
 	}
 	if err := errors.Join(s.bolt.Sync(), s.interrupt("sync")); err != nil {
 		// Otherwise the next process could read from memory an entry that the disk does not have.
-		_ = s.log.write(s.file, s.log.held.head, nil)
+		_ = s.log.writeEmpty(s.file, s.log.held.head)
 		return err
 	}
 	if err := s.interrupt("confirm"); err != nil {
@@ -155,6 +167,7 @@ func (s *store) transact(tx *bolt.Tx, c commit) error {
 	if err := c.putIn(tx, s.interrupt); err != nil {
 		return errors.Join(err, tx.Rollback())
 	}
+	head := bytes.Clone(headRecord(tx))
 	if err := tx.Commit(); err != nil {
 		s.inDoubt = true
 		return err
@@ -163,6 +176,7 @@ func (s *store) transact(tx *bolt.Tx, c commit) error {
 		_ = s.rewind() // the next commit tries again
 		return err
 	}
+	s.syncedHead = head
 	s.log.startOver(&c)
 	return nil
 }
