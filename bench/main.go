@@ -50,6 +50,7 @@ var rows = []row{
 	{name: "git", run: gitRow},
 	{name: "replay", run: replayRow},
 	{name: "paths", run: pathsRow},
+	{name: "features", run: featuresRow},
 }
 
 type settings struct {

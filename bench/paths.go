@@ -25,8 +25,10 @@ type path struct {
 // slowPath is the time in seconds above which one sample has to do.
 const slowPath = 2
 
-func pathsRow(b *bench) {
-	for _, p := range append(b.storePaths(), b.otherPaths()...) {
+func pathsRow(b *bench) { b.timePaths(append(b.storePaths(), b.otherPaths()...)) }
+
+func (b *bench) timePaths(paths []path) {
+	for _, p := range paths {
 		if !b.wants(p.name) {
 			continue
 		}
