@@ -1,11 +1,16 @@
 package main
 
 import (
-	"errors"
+	"bytes"
+	"encoding/binary"
+	"fmt"
+	"strings"
 
 	common "github.com/envoyproxy/go-control-plane/envoy/extensions/common/ratelimit/v3"
 	rls "github.com/envoyproxy/go-control-plane/envoy/service/ratelimit/v3"
 	"github.com/gubernator-io/gubernator/v2"
+	"google.golang.org/protobuf/encoding/protowire"
+	"google.golang.org/protobuf/proto"
 )
 
 // grpcConnections is what an Envoy with two workers opens.
@@ -16,13 +21,13 @@ func envoyRow(b *bench, w *workload) {
 		lazyContender{"sluice", 0, func() contender {
 			addr := freeAddr()
 			s := b.serve(b.project(windowPolicies), "--envoy-listen", addr)
-			c := b.grpcContender(addr, rls.RateLimitService_ShouldRateLimit_FullMethodName, envoyCaller)
+			c := b.grpcContender(addr, envoyGRPC)
 			c.bulk = b.httpContender(s).dial
 			return c
 		}},
 		lazyContender{"gubernator", 2, func() contender {
 			httpAddr, addr := b.startGubernator(w)
-			c := b.grpcContender(addr, gubernator.V1_GetRateLimits_FullMethodName, gubernatorCaller)
+			c := b.grpcContender(addr, gubernatorGRPC)
 			c.bulk = func() caller { return b.httpCaller(httpAddr, gubernatorDialect()) }
 			return c
 		}})
@@ -31,47 +36,88 @@ func envoyRow(b *bench, w *workload) {
 	}
 }
 
-func (b *bench) grpcContender(addr, method string, callerOn func(*grpcConn) caller) contender {
+func (b *bench) grpcContender(addr string, dialect grpcDialect) contender {
 	var conns [grpcConnections]*grpcConn
 	for i := range conns {
-		conns[i] = b.dialGRPC(addr, method)
+		conns[i] = b.dialGRPC(addr, dialect.method)
 	}
 	dialled := 0
 	return contender{dial: func() caller {
 		dialled++
-		return callerOn(conns[dialled%len(conns)])
+		return dialect.caller(conns[dialled%len(conns)])
 	}}
 }
 
-func envoyCaller(conn *grpcConn) caller {
-	call, answer := &grpcCall{done: make(chan error, 1)}, new(rls.RateLimitResponse)
-	entry := &common.RateLimitDescriptor_Entry{Key: "key"}
-	req := &rls.RateLimitRequest{Descriptors: []*common.RateLimitDescriptor{{Entries: []*common.RateLimitDescriptor_Entry{entry}}}}
+// grpcDialect is how a server is asked for a decision, and how its answer is read.
+type grpcDialect struct {
+	method   string
+	request  func(tier int, key string) proto.Message
+	admitted func(answer []byte) (bool, error)
+}
+
+var envoyGRPC = grpcDialect{
+	method: rls.RateLimitService_ShouldRateLimit_FullMethodName,
+	request: func(tier int, key string) proto.Message {
+		entries := []*common.RateLimitDescriptor_Entry{{Key: "key", Value: key}}
+		return &rls.RateLimitRequest{Domain: policyNames[tier], Descriptors: []*common.RateLimitDescriptor{{Entries: entries}}}
+	},
+	admitted: func(answer []byte) (bool, error) {
+		const overallCode = 1
+		code, _ := protowire.ConsumeVarint(protoField(answer, overallCode))
+		return code == uint64(rls.RateLimitResponse_OK), nil
+	},
+}
+
+var gubernatorGRPC = grpcDialect{
+	method: gubernator.V1_GetRateLimits_FullMethodName,
+	request: func(tier int, key string) proto.Message {
+		item := &gubernator.RateLimitReq{Name: "l", UniqueKey: key, Hits: 1, Limit: int64(caps[tier]), Duration: window.Milliseconds()}
+		return &gubernator.GetRateLimitsReq{Requests: []*gubernator.RateLimitReq{item}}
+	},
+	admitted: func(answer []byte) (bool, error) {
+		const responses, status, failure = 1, 1, 5
+		verdict, _ := protowire.ConsumeBytes(protoField(answer, responses))
+		if text := protoField(verdict, failure); verdict == nil || text != nil {
+			return false, fmt.Errorf("gubernator answered %q", answer)
+		}
+		return protoField(verdict, status) == nil, nil // UNDER_LIMIT is zero
+	},
+}
+
+// caller encodes one request for each tier, and writes each call's key over the one there.
+func (d grpcDialect) caller(conn *grpcConn) caller {
+	placeholder := strings.Repeat("?", keyBytes)
+	var requests, keys [len(caps)][]byte
+	for i := range requests {
+		message := must(proto.Marshal(d.request(i, placeholder)))
+		requests[i] = append(binary.BigEndian.AppendUint32([]byte{0}, uint32(len(message))), message...)
+		keys[i] = requests[i][bytes.Index(requests[i], []byte(placeholder)):]
+	}
+	call := &grpcCall{done: make(chan error, 1)}
 	return func(key string) (int, error) {
-		req.Domain, entry.Value = policyNames[tier(key)], key
-		err := conn.invoke(call, req, answer)
-		if err != nil || answer.GetOverallCode() != rls.RateLimitResponse_OK {
+		copy(keys[tier(key)], key)
+		call.request = requests[tier(key)]
+		answer, err := conn.invoke(call)
+		if err != nil {
+			return 0, err
+		}
+		if admitted, err := d.admitted(answer); !admitted {
 			return 0, err
 		}
 		return 1, nil
 	}
 }
 
-func gubernatorCaller(conn *grpcConn) caller {
-	call, answer := &grpcCall{done: make(chan error, 1)}, new(gubernator.GetRateLimitsResp)
-	item := &gubernator.RateLimitReq{Name: "l", Hits: 1, Duration: window.Milliseconds()}
-	req := &gubernator.GetRateLimitsReq{Requests: []*gubernator.RateLimitReq{item}}
-	return func(key string) (int, error) {
-		item.UniqueKey, item.Limit = key, int64(caps[tier(key)])
-		if err := conn.invoke(call, req, answer); err != nil {
-			return 0, err
+// protoField returns a field's encoded value, or nil if the message lacks it.
+func protoField(message []byte, wanted protowire.Number) []byte {
+	for {
+		number, _, size := protowire.ConsumeField(message)
+		if size < 0 {
+			return nil
 		}
-		switch verdict := answer.GetResponses()[0]; {
-		case verdict.GetError() != "":
-			return 0, errors.New(verdict.GetError())
-		case verdict.GetStatus() != gubernator.Status_UNDER_LIMIT:
-			return 0, nil
+		if number == wanted {
+			return message[protowire.SizeTag(number):size]
 		}
-		return 1, nil
+		message = message[size:]
 	}
 }

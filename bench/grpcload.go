@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"bytes"
 	"cmp"
-	"encoding/binary"
 	"fmt"
 	"io"
 	"net"
@@ -13,7 +12,6 @@ import (
 
 	"golang.org/x/net/http2"
 	"golang.org/x/net/http2/hpack"
-	"google.golang.org/protobuf/proto"
 )
 
 // grpcConn makes unary calls as leanly as httpCaller does. grpc-go's client would
@@ -172,21 +170,16 @@ func grpcError(status string) error {
 	return nil
 }
 
-// invoke needs a request that fits one frame.
-func (c *grpcConn) invoke(call *grpcCall, request, answer proto.Message) (err error) {
-	call.request, err = proto.MarshalOptions{}.MarshalAppend(append(call.request[:0], make([]byte, grpcPrefixBytes)...), request)
-	if err != nil {
-		return err
-	}
-	binary.BigEndian.PutUint32(call.request[1:], uint32(len(call.request)-grpcPrefixBytes))
+// invoke returns the answer's message. The call's request must fit one frame.
+func (c *grpcConn) invoke(call *grpcCall) ([]byte, error) {
 	call.answer = call.answer[:0]
 	if err := c.send(call); err != nil {
-		return err
+		return nil, err
 	}
 	if err := <-call.done; err != nil || len(call.answer) < grpcPrefixBytes {
-		return cmp.Or(err, io.ErrUnexpectedEOF)
+		return nil, cmp.Or(err, io.ErrUnexpectedEOF)
 	}
-	return proto.Unmarshal(call.answer[grpcPrefixBytes:], answer)
+	return call.answer[grpcPrefixBytes:], nil
 }
 
 func (c *grpcConn) send(call *grpcCall) error {
