@@ -40,7 +40,7 @@ func Backup(ctx context.Context, path string, w io.Writer, opts Options) error {
 		if err := writeBothMetas(to, im.meta); err != nil {
 			return err
 		}
-		return addToCopy(to, im.logged)
+		return addToCopy(to, im.fromLog)
 	})
 	file.Close()
 	if err != nil {

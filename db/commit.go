@@ -11,6 +11,8 @@ import (
 
 // commit is what one sync stores, in a transaction or in the log.
 type commit struct {
+	// logged is the journal before segment that only the log has so far.
+	logged    []persist.Segment
 	segment   persist.Segment
 	snapshots []partSnapshot
 	// covered is the position below which no snapshot needs the journal.
@@ -24,14 +26,36 @@ type commit struct {
 
 func (c *commit) clone() *commit {
 	cloned := *c
-	cloned.segment.Data = slices.Clone(c.segment.Data)
+	cloned.logged = nil
+	for _, segment := range c.logged {
+		cloned.logged = append(cloned.logged, persist.Segment{From: segment.From, Data: slices.Clone(segment.Data)})
+	}
 	return &cloned
+}
+
+// addLogged takes in an entry of the log. It keeps the journal's records to a few pages: bbolt reuses
+// free pages only if they lie in a row, so large records would grow a file of which much is free.
+func (c *commit) addLogged(h head, data []byte) {
+	const room = maxLoggedData - recordOverhead
+	from := c.head.End
+	c.head = h
+	if len(data) == 0 {
+		return
+	}
+	if len(c.logged) == 0 || len(c.logged[len(c.logged)-1].Data)+len(data) > room {
+		c.logged = append(c.logged, persist.Segment{From: from, Data: make([]byte, 0, maxLoggedData)})
+	}
+	last := &c.logged[len(c.logged)-1]
+	last.Data = append(last.Data, data...)
 }
 
 func (c *commit) putIn(tx *bolt.Tx, interrupt func(step string) error) error {
 	root := rootOf(tx)
-	if len(c.segment.Data) > 0 {
-		if err := errors.Join(putRecord(root, journalKey(c.segment.From), c.segment.Data), interrupt("journal")); err != nil {
+	for _, segment := range append(slices.Clip(c.logged), c.segment) {
+		if len(segment.Data) == 0 {
+			continue
+		}
+		if err := errors.Join(putRecord(root, journalKey(segment.From), segment.Data), interrupt("journal")); err != nil {
 			return err
 		}
 	}

@@ -76,13 +76,15 @@ func flipBits(t *testing.T, m *machine, content []byte) {
 		page, inPage := bit/8/pageSize, bit/8%pageSize
 		oneIn := 4000
 		switch {
-		case isBlank[page]:
 		case testenv.Long() && inPage < 256, page < 2 && inPage < 80:
 			oneIn = 1
 		case testenv.Long():
 			oneIn = 8
 		case inPage < 64:
 			oneIn = 24
+		}
+		if isBlank[page] {
+			oneIn = 4000
 		}
 		if random.IntN(oneIn) != 0 {
 			continue

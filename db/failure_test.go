@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"runtime"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -132,9 +133,18 @@ func TestAPowerCutLeavesOneCommitOrTheOther(t *testing.T) {
 		}
 		trimmed.Store(false)
 		logUsed := d.writer.store.log.used
-		must.Do(t, takeMany(d, "count", longKey+"last", 1+round%5))
+		// One call is one commit. Its id makes that up to three pages long.
+		cut := request("count", longKey+"last")
+		cut.ID = strconv.Itoa(round)
+		for i := range round % 10 {
+			cut.Attrs = append(cut.Attrs, engine.Attr{Name: "more" + strconv.Itoa(i), Value: longKey})
+		}
+		must.Get(d.Engine().Take(ctx, cut))
 		if d.writer.store.log.used > logUsed {
 			outcomes["logged"]++
+		}
+		if d.writer.store.log.used > logUsed+pageSize {
+			outcomes["logged on several pages"]++
 		}
 		next, after := *written.Load(), describe(t, d.Engine())
 		old = append(old, make([]byte, len(next)-len(old))...)
@@ -160,7 +170,7 @@ func TestAPowerCutLeavesOneCommitOrTheOther(t *testing.T) {
 			must.Do(t, reopened.Close())
 		}
 	}
-	if outcomes["whole"] == 0 || outcomes["torn"] == 0 || outcomes["trimmed"] < 3 {
+	if outcomes["whole"] == 0 || outcomes["torn"] == 0 || outcomes["trimmed"] < 3 || outcomes["logged on several pages"] == 0 {
 		t.Errorf("the cuts gave only %v", outcomes)
 	}
 }

@@ -20,8 +20,8 @@ type image struct {
 	head      head
 	snapshots []persist.Snapshot
 	segments  []persist.Segment
-	// logged is the part of the head and the segments that came from the log, if the file has one in use.
-	logged *commit
+	// fromLog is the part of the head and the segments that came from the log, if the file has one in use.
+	fromLog *commit
 	// Of the fileBytes that it was read from, usedBytes were not free.
 	fileBytes, usedBytes int64
 	// meta led to it. Unless confirmed, the file's other meta page differs.
@@ -150,14 +150,12 @@ func (im *image) addLog(log storedLog) (err error) {
 	if log.named != log.page {
 		return damaged("its log is missing")
 	}
-	im.logged, err = readLog(log.content, im.seed, im.head)
+	im.fromLog, err = readLog(log.content, im.seed, im.head)
 	if err != nil {
 		return err
 	}
-	im.head = im.logged.head
-	if len(im.logged.segment.Data) > 0 {
-		im.segments = append(im.segments, im.logged.segment)
-	}
+	im.head = im.fromLog.head
+	im.segments = append(im.segments, im.fromLog.logged...)
 	return nil
 }
 

@@ -5,8 +5,6 @@ import (
 	"os"
 
 	bolt "go.etcd.io/bbolt"
-
-	"github.com/sluice/sluice/engine/persist"
 )
 
 // A bbolt transaction rewrites four or five pages, however little it stores. So a
@@ -83,8 +81,7 @@ func (l *commitLog) confirm(file *os.File, c *commit) error {
 	if err := l.writeEmpty(file, c.head); err != nil {
 		return err
 	}
-	l.held.segment.Data = append(l.held.segment.Data, c.segment.Data...)
-	l.held.head = c.head
+	l.held.addLogged(c.head, c.segment.Data)
 	return nil
 }
 
@@ -102,23 +99,19 @@ func (l *commitLog) prepare(tx *bolt.Tx, c *commit) error {
 	if l.smallCommits >= commitsBeforeLog && !c.isLast {
 		c.logPage = logPage(tx)
 	}
-	if l.held != nil && len(l.held.segment.Data) > 0 {
-		c.segment = persist.Segment{From: l.held.segment.From, Data: append(l.held.segment.Data, c.segment.Data...)}
+	if l.held != nil {
+		c.logged = l.held.logged
 	}
 	return nil
 }
 
 // startOver follows the sync of a transaction.
 func (l *commitLog) startOver(c *commit) {
-	var spare []byte
-	if l.held != nil {
-		spare = l.held.segment.Data[:0]
-	}
 	l.held = nil
 	l.page = c.logPage
 	l.used = 0
 	if l.page != 0 {
-		l.held = &commit{segment: persist.Segment{From: c.head.End, Data: spare}, head: c.head}
+		l.held = &commit{head: c.head}
 	}
 }
 

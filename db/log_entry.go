@@ -51,7 +51,7 @@ func findLog(pages *boltfile.Pages, bucket boltfile.Entry) (log []byte, page uin
 
 // readLog returns what a log adds to the transaction that has this head.
 func readLog(log []byte, seed uint64, stored head) (*commit, error) {
-	held := &commit{segment: persist.Segment{From: stored.End}, head: stored}
+	held := &commit{head: stored}
 	hasEnded := false
 	for len(log) > 0 {
 		h, data, size := parseLogEntry(log, seed)
@@ -64,8 +64,7 @@ func readLog(log []byte, seed uint64, stored head) (*commit, error) {
 		if hasEnded || h.End != held.head.End+persist.Position(len(data)) {
 			return nil, damaged("its log has a gap after position %d", held.head.End)
 		}
-		held.segment.Data = append(held.segment.Data, data...)
-		held.head = h
+		held.addLogged(h, data)
 		log = log[inWholePages(size):]
 	}
 	return held, nil

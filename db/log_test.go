@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/engine/persist"
 	"github.com/sluice/sluice/internal/test/must"
 )
 
@@ -88,7 +89,7 @@ func TestOnlyAFileInUseNeedsItsLog(t *testing.T) {
 	must.Do(t, Backup(ctx, crashed.path, &offline, crashed.options()))
 	must.Do(t, d.Close())
 	for name, content := range map[string][]byte{"closed": m.content(), "backup": live.Bytes(), "backup after a crash": offline.Bytes()} {
-		if must.Get(imageOf(content)).logged != nil {
+		if must.Get(imageOf(content)).fromLog != nil {
 			t.Errorf("the %s file has commits in its log", name)
 		}
 		wantState(t, must.Get(m.stateOf(content)), want)
@@ -186,5 +187,54 @@ func TestARecentCopyOverAFileInUseStopsAdmissions(t *testing.T) {
 			must.Do(t, os.WriteFile(m.path, recentCopy(m, d), fileMode))
 			must.Fail(t, takeMany(d, "count", "k", 1), engine.ErrUnavailable, "another program changed it")
 		})
+	}
+}
+
+func TestTheFileStaysNearTheSizeOfWhatItHolds(t *testing.T) {
+	m := newMachine(t)
+	d := m.open()
+	for i := range 1500 {
+		must.Do(t, takeMany(d, "brief", longKey+strconv.Itoa(i%100), 1+i%7))
+	}
+	im := must.Get(imageOf(m.content()))
+	for _, segment := range im.segments {
+		if len(segment.Data) > maxLoggedData {
+			t.Fatalf("the log became a record of %d bytes", len(segment.Data))
+		}
+	}
+	if size := int64(im.meta.Pages) * pageSize; size > im.usedBytes*3/2 {
+		t.Errorf("%d bytes of %d are in use", im.usedBytes, size)
+	}
+}
+
+func TestTheLogIsNeverWrittenPastItsEnd(t *testing.T) {
+	for used := logBytes - 8*pageSize; used < logBytes; used += pageSize {
+		for size := 0; size <= maxLoggedData; size += 16 {
+			l, data := commitLog{page: 2, used: used}, make([]byte, size)
+			emptyEntryAt := used + inWholePages(len(appendLogEntry(nil, 1, head{}, data)))
+			if l.fits(&commit{segment: persist.Segment{Data: data}}) && emptyEntryAt >= logBytes {
+				t.Fatalf("%d bytes are said to fit behind %d", size, used)
+			}
+		}
+	}
+}
+
+func TestAnEntryWhoseSyncFailedIsTakenBack(t *testing.T) {
+	m := newMachine(t)
+	var broken atomic.Bool
+	d := m.open(func(o *Options) {
+		o.interrupt = func(step string) error {
+			if broken.Load() && (step == "sync" || step == "journal") {
+				return errInjected
+			}
+			return nil
+		}
+	})
+	startLog(t, d)
+	before := must.Get(imageOf(m.content())).head.End
+	broken.Store(true)
+	must.Fail(t, takeMany(d, "count", "k", 1), engine.ErrUnavailable, "injected failure")
+	if after := must.Get(imageOf(m.contentBetweenCommits(d))).head.End; after != before {
+		t.Errorf("the journal ended at %d, and now at %d", before, after)
 	}
 }

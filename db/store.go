@@ -54,11 +54,8 @@ func boltOptions() *bolt.Options {
 
 // openStore takes over a locked file, from which im was read.
 func openStore(file *os.File, im *image, interrupt func(string) error) (s *store, err error) {
-	s = &store{file: file, interrupt: interrupt, synced: im.meta, log: commitLog{seed: im.seed}}
-	if im.logged != nil {
-		s.log.held = im.logged.clone()
-	}
-	if im.confirmed && im.logged == nil {
+	s = &store{file: file, interrupt: interrupt, synced: im.meta, log: commitLog{seed: im.seed, held: im.fromLog}}
+	if im.confirmed && im.fromLog == nil {
 		err = s.openBolt()
 	} else {
 		err = file.Sync() // the last process may have died before its sync

@@ -125,12 +125,13 @@ type server struct {
 
 var listening = regexp.MustCompile(`127\.0\.0\.1:[1-9][0-9]*\b`)
 
-func (s *site) serve() *server {
+// serve starts a server, under a command if one is given.
+func (s *site) serve(under ...string) *server {
 	s.t.Helper()
 	log, err := os.Create(filepath.Join(s.dir, "serve.log"))
 	must.Do(s.t, err)
 	defer log.Close()
-	srv := &server{cmd: s.command("sluice", "serve", "--listen", "127.0.0.1:0")}
+	srv := &server{cmd: s.command(append(under, "sluice", "serve", "--listen", "127.0.0.1:0")...)}
 	srv.cmd.Stdout, srv.cmd.Stderr = log, log
 	must.Do(s.t, srv.cmd.Start())
 	s.t.Cleanup(srv.kill)

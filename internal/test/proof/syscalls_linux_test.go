@@ -60,6 +60,40 @@ func TestTheAnswerComesAfterTheSync(t *testing.T) {
 	}
 }
 
+// A server's later commits go to the log, which a one-shot command never uses.
+func TestAServersAnswersComeAfterTheirSyncs(t *testing.T) {
+	site := newSite(t, countPolicies)
+	file := filepath.Join(t.TempDir(), "trace")
+	// With -D the server is the process that is started, and so the one that is killed.
+	srv := site.serve(testenv.Program(t, "strace"), "-D", "-f", "-qq", "-y", "-o", file, "-e", "trace=pwrite64,fdatasync,write")
+	const calls = 30
+	for range calls {
+		if d := must.Get(srv.Take(ctx, request("count", "ann"))); !d.Allowed {
+			t.Fatalf("a take gave %+v", d)
+		}
+	}
+	steps := map[string]*regexp.Regexp{
+		"write":  regexp.MustCompile(`pwrite64\(\d+<.*sluice\.db>`),
+		"sync":   regexp.MustCompile(`fdatasync\(\d+<.*sluice\.db>`),
+		"answer": regexp.MustCompile(` write\(\d+<.*"HTTP/1.1 200`),
+	}
+	var got string
+	testenv.Eventually(t, "the trace has every answer", func() bool {
+		got = ""
+		for line := range strings.Lines(site.read(file)) {
+			for step, pattern := range steps {
+				if pattern.MatchString(line) {
+					got += " " + step
+				}
+			}
+		}
+		return strings.Count(got, "answer") == calls
+	})
+	if !strings.HasSuffix(got, strings.Repeat(" write sync write answer", calls/2)) {
+		t.Errorf("the server took the steps%s", got)
+	}
+}
+
 // atEachStep runs a command again and again, each time on a new site and with
 // another of the system calls that change the disk failing, or killing it.
 func atEachStep(t *testing.T, prepare func(*site), args string, verify func(s *site, succeeded bool)) {
