@@ -89,8 +89,7 @@ func (d grpcDialect) caller(conn *grpcConn) caller {
 	placeholder := strings.Repeat("?", keyBytes)
 	var requests, keys [len(caps)][]byte
 	for i := range requests {
-		message := must(proto.Marshal(d.request(i, placeholder)))
-		requests[i] = append(binary.BigEndian.AppendUint32([]byte{0}, uint32(len(message))), message...)
+		requests[i] = grpcMessage(d.request(i, placeholder))
 		keys[i] = requests[i][bytes.Index(requests[i], []byte(placeholder)):]
 	}
 	call := &grpcCall{done: make(chan error, 1)}
@@ -106,6 +105,12 @@ func (d grpcDialect) caller(conn *grpcConn) caller {
 		}
 		return 1, nil
 	}
+}
+
+// grpcMessage puts gRPC's prefix before a message: no compression, and the length.
+func grpcMessage(message proto.Message) []byte {
+	encoded := must(proto.Marshal(message))
+	return append(binary.BigEndian.AppendUint32([]byte{0}, uint32(len(encoded))), encoded...)
 }
 
 // protoField returns a field's encoded value, or nil if the message lacks it.

@@ -101,13 +101,13 @@ func (s *site) envoyCalls(descriptors int) func() {
 	s.served()
 	conn, call := s.dialGRPC(s.envoyAddr, rls.RateLimitService_ShouldRateLimit_FullMethodName), &grpcCall{done: make(chan error, 1)}
 	return inTurn(100, each(func(key string) (bool, error) {
-		req, answer := &rls.RateLimitRequest{Domain: "roomy"}, new(rls.RateLimitResponse)
+		req := &rls.RateLimitRequest{Domain: "roomy"}
 		for i := range descriptors {
 			entries := []*common.RateLimitDescriptor_Entry{{Key: "key", Value: key + strconv.Itoa(i)}}
 			req.Descriptors = append(req.Descriptors, &common.RateLimitDescriptor{Entries: entries})
 		}
-		err := conn.invoke(call, req, answer)
-		return answer.GetOverallCode() == rls.RateLimitResponse_OK, err
+		call.request = grpcMessage(req)
+		return envoyGRPC.admitted(must(conn.invoke(call)))
 	}))
 }
 
