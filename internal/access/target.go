@@ -1,7 +1,6 @@
 package access
 
 import (
-	"fmt"
 	"path"
 	"strconv"
 	"strings"
@@ -9,6 +8,8 @@ import (
 	"unicode/utf8"
 
 	"golang.org/x/net/http/httpguts"
+
+	"github.com/sluice/sluice/internal/codec"
 )
 
 // Servers take several spellings of a method, host or path for the same. Each gets
@@ -71,24 +72,7 @@ func unescape(text string) string {
 }
 
 // escapeNonText escapes controls and what is not UTF-8, and so % too, to keep different paths apart.
-func escapeNonText(text string) string {
-	if !strings.ContainsFunc(text, isNonText) {
-		return text
-	}
-	var escaped []byte
-	for text != "" {
-		letter, size := utf8.DecodeRuneInString(text)
-		for _, b := range []byte(text[:size]) {
-			if isNonText(letter) {
-				escaped = fmt.Appendf(escaped, "%%%02X", b)
-			} else {
-				escaped = append(escaped, b)
-			}
-		}
-		text = text[size:]
-	}
-	return string(escaped)
-}
+func escapeNonText(text string) string { return codec.Escape(text, "%%%02X", isNonText) }
 
 func isNonText(letter rune) bool {
 	return letter == '%' || letter == utf8.RuneError || unicode.IsControl(letter)

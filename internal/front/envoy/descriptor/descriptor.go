@@ -12,6 +12,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/internal/codec"
 )
 
 // The attributes that are not entries, besides [engine.SentCap] and [engine.SentPer].
@@ -63,10 +64,7 @@ func count(names []string, name string) (n int) {
 // name keeps letters, digits and some marks, and writes any other byte as + and two hex digits.
 func name(text, marks string) string {
 	isOdd := func(r rune) bool { return !isLetterOrDigit(r) && !strings.ContainsRune(marks, r) }
-	escaped := text
-	if strings.ContainsFunc(text, isOdd) {
-		escaped = escape(text, isOdd)
-	}
+	escaped := codec.Escape(text, "+%02x", isOdd)
 	// Underscores that are there already are skipped, so that ":a" and "_:a" stay apart.
 	if first, _ := utf8.DecodeRuneInString(strings.TrimLeft(escaped, "_")); !isLetterOrDigit(first) {
 		escaped = "_" + escaped
@@ -79,22 +77,6 @@ func name(text, marks string) string {
 }
 
 func isLetterOrDigit(r rune) bool { return unicode.IsLetter(r) || unicode.IsNumber(r) }
-
-func escape(text string, isOdd func(rune) bool) string {
-	var escaped []byte
-	for text != "" {
-		r, size := utf8.DecodeRuneInString(text)
-		for _, b := range []byte(text[:size]) {
-			if isOdd(r) {
-				escaped = fmt.Appendf(escaped, "+%02x", b)
-			} else {
-				escaped = append(escaped, b)
-			}
-		}
-		text = text[size:]
-	}
-	return string(escaped)
-}
 
 func digest(text string) string {
 	sum := sha256.Sum256([]byte(text))
