@@ -20,6 +20,8 @@ type meter struct {
 	unit   string
 
 	limit Limit
+	// loadedFrom is the limit as it was stored, or empty if it has been set since.
+	loadedFrom string
 	// retired is set while no limit has the meter.
 	retired bool
 	past    past
@@ -64,6 +66,7 @@ func (m *meter) define(l Limit, retired bool, at moment) {
 
 func (m *meter) set(l Limit, retired bool) {
 	m.limit = l.bare()
+	m.loadedFrom = ""
 	m.retired = retired
 	m.own = terms{Numbers: l.Numbers, measures: m.measure(&l.Numbers), packed: m.packTerms(l.Numbers, "")}
 	m.tiers = nil

@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"fmt"
+	"strings"
 
 	"github.com/sluice/sluice/internal/codec"
 )
@@ -72,40 +73,62 @@ func appendRules(buf []byte, d *definitions, since moment) []byte {
 }
 
 // loadRules replaces the definitions, and keeps the usage of the meters that stay.
-func (e *Engine) loadRules(r *codec.Reader) (err error) {
-	old := e.rules.Load()
+func (e *Engine) loadRules(r *codec.Reader) error {
 	d := definitions{lastID: r.Int(1), source: r.Copy(2), recorded: readMoment(r, 3)}
 	since := readMoment(r, 4)
-	readValid := func() Limit {
-		l := readLimit(r, 2)
-		named := *l
-		named.Name = ownerOf(l.Name)
-		err = cmp.Or(err, named.Validate())
-		return *l
-	}
 	for range r.Each(5) {
-		id, l := r.Int(1), readValid()
+		m, err := e.loadMeter(r)
 		if err != nil {
-			break
+			return err
 		}
-		m := old.byID[id]
-		if m == nil || !m.limit.SharesUsage(l) {
-			m = e.newMeter(id, l)
-		}
-		m.set(l, r.Bool(3))
 		m.past.dropAfter(since) // the end of a trial that was confirmed on another node
 		e.loadPast(r, 4, &m.past)
 		d.meters = append(d.meters, m)
 	}
 	for range r.Each(6) {
-		d.successors = append(d.successors, successor{Time(r.Int(1)), readValid()})
-	}
-	if err != nil {
-		return fmt.Errorf("%w: %s", errMalformed, err.Error())
+		at := Time(r.Int(1))
+		l, err := readValidLimit(r, 2)
+		if err != nil {
+			return err
+		}
+		d.successors = append(d.successors, successor{at, l})
 	}
 	e.sawChange(d.recorded)
 	e.install(d)
 	return nil
+}
+
+// loadMeter leaves a meter alone if it has its stored limit already. Each edit
+// stores all limits, and a start goes through every edit in the journal.
+func (e *Engine) loadMeter(r *codec.Reader) (*meter, error) {
+	id := r.Int(1)
+	m := e.rules.Load().byID[id]
+	ahead := *r
+	stored := ahead.String(2)
+	retired := ahead.Bool(3)
+	if m != nil && stored != "" && stored == m.loadedFrom && retired == m.retired {
+		return m, nil
+	}
+	l, err := readValidLimit(r, 2)
+	if err != nil {
+		return nil, err
+	}
+	if m == nil || !m.limit.SharesUsage(l) {
+		m = e.newMeter(id, l)
+	}
+	m.set(l, retired)
+	m.loadedFrom = strings.Clone(stored)
+	return m, nil
+}
+
+func readValidLimit(r *codec.Reader, tag codec.Tag) (Limit, error) {
+	l := *readLimit(r, tag)
+	named := l
+	named.Name = ownerOf(l.Name)
+	if err := named.Validate(); err != nil {
+		return l, fmt.Errorf("%w: %s", errMalformed, err.Error())
+	}
+	return l, nil
 }
 
 func appendStack(buf []byte, shard int, limit string, match Attrs, s *stack, since moment) []byte {

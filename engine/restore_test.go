@@ -1,6 +1,8 @@
 package engine_test
 
 import (
+	"reflect"
+	"strconv"
 	"testing"
 
 	"github.com/sluice/sluice/engine"
@@ -48,4 +50,42 @@ func FuzzRestore(f *testing.F) {
 			t.Errorf("what loaded does not survive a snapshot: %+v, want %+v", got, want)
 		}
 	})
+}
+
+func TestAStartReadsOnlyTheLimitsThatEachEditChanged(t *testing.T) {
+	clock, journal := new(engine.ManualClock), newTape()
+	e := journal.open(t, clock)
+	limits := make([]engine.Limit, 50)
+	for i := range limits {
+		limits[i] = limit(engine.Window, 1)
+		limits[i].Name += strconv.Itoa(i)
+		limits[i].Tier = "plan"
+		limits[i].Caps = map[string]int64{"free": 1, "team": 2, "pro": 3}
+	}
+	must.Do(t, e.SetLimits(t.Context(), limits))
+	restart := func() { journal.open(t, clock) }
+	unedited := testing.AllocsPerRun(1, restart)
+	const edits = 10
+	for i := range edits {
+		limits[i].Cap = 2
+		must.Do(t, e.SetLimits(t.Context(), limits))
+	}
+	if each := (testing.AllocsPerRun(1, restart) - unedited) / edits; each > unedited/3 {
+		t.Errorf("a start makes %.0f allocations, and %.0f more for each edit", unedited, each)
+	}
+	if restored := journal.open(t, clock).Limits(); !reflect.DeepEqual(restored, e.Limits()) {
+		t.Errorf("the limits came back as %+v", restored)
+	}
+}
+
+func TestLoadingTheSameLimitsAgainUndoesAnEdit(t *testing.T) {
+	r := engine.NewReplica(new(engine.ManualClock), nil)
+	must.Do(t, r.SetLimits(t.Context(), []engine.Limit{limit(engine.Window, 1)}))
+	stored := [][]byte{r.RulesLog()}
+	must.Do(t, r.LoadRules(stored, true))
+	must.Do(t, r.SetLimits(t.Context(), []engine.Limit{limit(engine.Window, 2)}))
+	must.Do(t, r.LoadRules(stored, true))
+	if got := r.Limits()[0].Cap; got != 1 {
+		t.Errorf("the cap is %d", got)
+	}
 }
