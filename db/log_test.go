@@ -238,3 +238,31 @@ func TestAnEntryWhoseSyncFailedIsTakenBack(t *testing.T) {
 		t.Errorf("the journal ended at %d, and now at %d", before, after)
 	}
 }
+
+// The file stays in this state if the sync fails, and the way back fails too.
+func TestACopyDoesNotAddTheLogToATransactionThatHasIt(t *testing.T) {
+	m := newMachine(t)
+	var d *DB
+	var isArmed, addsLog, wasTried atomic.Bool
+	d = m.open(func(o *Options) {
+		o.interrupt = func(step string) error {
+			if step != "sync" || !isArmed.Swap(false) {
+				return nil
+			}
+			tx, logged, err := d.writer.store.beginCopy()
+			if err != nil {
+				return err
+			}
+			wasTried.Store(true)
+			addsLog.Store(logged != nil)
+			return tx.Rollback()
+		}
+	})
+	startLog(t, d)
+	take(t, d, "count", "ann")
+	isArmed.Store(true)
+	must.Do(t, takeMany(d, "count", longKey, 20)) // too much for the log
+	if !wasTried.Load() || addsLog.Load() {
+		t.Errorf("a copy was begun: %t; it would add the log: %t", wasTried.Load(), addsLog.Load())
+	}
+}
