@@ -30,9 +30,11 @@ type bench struct {
 	stepName string
 	// syncDelay is added to each sync of the servers that the step starts.
 	syncDelay time.Duration
-	cleanups  []func()
-	failures  []error
-	profiles  int
+	// sharedStores has their URLs by project, and is nil if the step's projects use files.
+	sharedStores map[string]string
+	cleanups     []func()
+	failures     []error
+	profiles     int
 }
 
 type failure struct{ error }

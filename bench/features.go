@@ -111,12 +111,17 @@ func (s *site) envoyCalls(descriptors int) func() {
 	}))
 }
 
-func (s *site) scrape() func() {
+func (s *site) metrics() string {
 	url := "http://" + s.served().addr + "/metrics"
+	response := must(http.DefaultClient.Do(must(http.NewRequestWithContext(s.ctx, http.MethodGet, url, nil)))) //nolint:bodyclose // the next line does
+	defer response.Body.Close()
+	return string(must(io.ReadAll(response.Body)))
+}
+
+func (s *site) scrape() func() {
+	s.served()
 	return func() {
-		response := must(http.DefaultClient.Do(must(http.NewRequestWithContext(s.ctx, http.MethodGet, url, nil)))) //nolint:bodyclose // the next line does
-		defer response.Body.Close()
-		if !strings.Contains(string(must(io.ReadAll(response.Body))), "sluice_keys_banned") {
+		if !strings.Contains(s.metrics(), "sluice_keys_banned") {
 			failf("the metrics have no bans")
 		}
 	}

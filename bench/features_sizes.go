@@ -6,6 +6,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -64,6 +65,23 @@ func featuresRow(b *bench) {
 		b.slowDown()
 		b.timePaths(b.pathsOf(dimension{"limit", 10, 1000, "HTTP Envoy override", manyLimits}, "slow disk, "))
 	})
+	for _, d := range dimensions {
+		b.step("features-shared-"+d.noun, func() {
+			b.useSharedStores()
+			b.timePaths(b.sharedPathsOf(d))
+		})
+	}
+}
+
+// sharedPathsOf leaves out what needs no store. No command attaches to a shared one: each opens it.
+func (b *bench) sharedPathsOf(d dimension) (paths []path) {
+	for _, p := range b.pathsOf(d, "") {
+		if !strings.HasPrefix(p.name, "library") && p.name != "attached set" {
+			p.name = "shared store, " + strings.NewReplacer("attached ", "", "one-shot ", "").Replace(p.name)
+			paths = append(paths, p)
+		}
+	}
+	return paths
 }
 
 func (b *bench) pathsOf(d dimension, prefix string) (paths []path) {
@@ -152,14 +170,16 @@ func manyBans(b *bench, bans int) *site { return b.newSite("", bans) }
 
 func manyWaiters(b *bench, waiters int) *site {
 	s := b.newSite("", 100)
-	remote, operator := b.connect(s.served()), b.operate(s.server)
+	remote := b.connect(s.served())
 	for key := range waiters {
 		must(remote.Take(b.ctx, farmRequest(key, 0)))
-		go remote.Take(b.ctx, farmRequest(key, 10*engine.Minute)) //nolint:errcheck // the status tells whether it waits
+		go remote.Take(b.ctx, farmRequest(key, 10*engine.Minute)) //nolint:errcheck // the metrics tell whether it waits
 	}
+	// On a shared store, only the server knows its own lines.
+	allWait := regexp.MustCompile(fmt.Sprintf(`(?m)^sluice_queue_waiting\S* %d$`, waiters))
 	b.await(s.server.process, func() error {
-		if waiting := must(operator.Status(b.ctx)).Limits[0].Waiting; waiting != int64(waiters) {
-			return fmt.Errorf("%d calls wait", waiting)
+		if !allWait.MatchString(s.metrics()) {
+			return fmt.Errorf("the metrics lack %d waiting calls", waiters)
 		}
 		return nil
 	})

@@ -1,11 +1,13 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/sluice/sluice/client"
@@ -52,11 +54,26 @@ func (b *bench) project(policies string) (dir string) {
 	return dir
 }
 
-// openNode embeds sluice in this process. An empty store is the project's own file.
-func (b *bench) openNode(dir, store string) *node.Node {
-	if store == "" {
-		store = filepath.Join(dir, "sluice.db")
+// useSharedStores keeps the state of each of the step's projects in a Redis of its own.
+func (b *bench) useSharedStores() {
+	b.sharedStores = map[string]string{}
+	b.cleanup(func() { b.sharedStores = nil })
+}
+
+// storeOf is what --db would be for a project.
+func (b *bench) storeOf(dir string) string {
+	if b.sharedStores == nil {
+		return filepath.Join(dir, "sluice.db")
 	}
+	if b.sharedStores[dir] == "" {
+		b.sharedStores[dir] = "redis://" + b.startRedis(b.tempDir()).addr
+	}
+	return b.sharedStores[dir]
+}
+
+// openNode embeds sluice in this process. An empty store is the project's own.
+func (b *bench) openNode(dir, store string) *node.Node {
+	store = cmp.Or(store, b.storeOf(dir))
 	n := must(attach.Embed(b.ctx, attach.Options{Policies: filepath.Join(dir, "policies.toml"), DB: store, Seed: true, MaxKeys: maxKeys}))
 	b.cleanup(func() { n.Close() })
 	return n
@@ -108,7 +125,9 @@ func (b *bench) limiterContender(limiters ...engine.Limiter) contender {
 
 // sluice prepares a command of the real binary, to run in a project.
 func (b *bench) sluice(dir string, args ...string) *exec.Cmd {
-	return b.command(dir, b.build(product, "."), args...)
+	cmd := b.command(dir, b.build(product, "."), args...)
+	cmd.Env = append(cmd.Env, "SLUICE_DB="+b.storeOf(dir))
+	return cmd
 }
 
 type server struct {
@@ -122,7 +141,8 @@ func (b *bench) serve(dir string, args ...string) server {
 	args = append([]string{"serve", "--listen", addr}, args...)
 	cmd := b.sluice(dir, args...)
 	if b.profileDir != "" {
-		cmd = b.command(dir, b.build(product+"/bench", "./profiled"), append([]string{b.profilePath("server")}, args...)...)
+		cmd.Path = b.build(product+"/bench", "./profiled")
+		cmd.Args = slices.Insert(cmd.Args, 1, b.profilePath("server"))
 	}
 	s := server{b.start(b.onThisDisk(cmd)), dir, addr}
 	b.await(s.process, listening(addr))
@@ -142,7 +162,7 @@ func (b *bench) connect(s server) *client.Client {
 
 // operate attaches through the control socket, since TCP serves only decisions without a token.
 func (b *bench) operate(s server) admin.Service {
-	session := must(attach.Once(b.ctx, attach.Options{Policies: filepath.Join(s.dir, "policies.toml"), DB: filepath.Join(s.dir, "sluice.db")}))
+	session := must(attach.Once(b.ctx, attach.Options{Policies: filepath.Join(s.dir, "policies.toml"), DB: b.storeOf(s.dir)}))
 	b.cleanup(func() { session.Close() })
 	return session
 }
