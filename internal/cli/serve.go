@@ -48,6 +48,7 @@ change, and on SIGHUP.`,
 			if err != nil {
 				return err
 			}
+			a.spareProcessorForSyncs()
 			ctx, stop := whileHolding(cmd.Context())
 			defer stop()
 			err = a.serve(ctx, config)

@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"runtime"
 	"slices"
 	"sync"
 
@@ -166,7 +167,8 @@ func (s *server) run(ctx context.Context, hangups <-chan os.Signal) error {
 	}
 	servers := s.startPorts()
 	tellSystemd(s.log, unitReady)
-	s.log.Info("serving", "url", s.url(s.ports[0]), "db", status.Store.Location, "policies", status.Policies, "limits", len(status.Limits))
+	s.log.Info("serving", "url", s.url(s.ports[0]), "db", status.Store.Location, "policies", status.Policies, "limits", len(status.Limits),
+		"processors", runtime.GOMAXPROCS(0))
 	isRemote := func(addr *net.TCPAddr) bool { return !addr.IP.IsLoopback() }
 	if !s.config.secure() && slices.ContainsFunc(s.config.tokenAddresses(), isRemote) {
 		s.log.Warn("tokens cross the network unencrypted: see --tls-cert")

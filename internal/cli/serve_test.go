@@ -103,8 +103,9 @@ type daemon struct {
 	lines  *bufio.Scanner
 	output bytes.Buffer
 	// These are from serve's log.
-	URL    string `json:"url"`
-	GitURL string `json:"git_url"`
+	URL        string `json:"url"`
+	GitURL     string `json:"git_url"`
+	Processors int    `json:"processors"`
 }
 
 func (m *machine) start(args string) *daemon { return m.launch(m.command(args)) }
