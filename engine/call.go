@@ -36,7 +36,10 @@ type call struct {
 	lastTerms  string
 	// evidence waits here for the trace.
 	evidence Evidence
-	matched  []*pattern.Entry[votes]
+	// Traces and evidence are cut from these, so that a flood of denials seldom allocates.
+	spareTraces []Trace
+	spareBytes  []byte
+	matched     []*pattern.Entry[votes]
 	// beside is for looking at a key's companions.
 	beside keyState
 	// keys holds the keys of several attributes, for as long as the call lasts.

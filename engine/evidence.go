@@ -23,26 +23,26 @@ func (m *meter) packTerms(n Numbers, tier string) string {
 }
 
 // gatherEvidence is for a call that has been judged, and has changed nothing yet.
-func (c *call) gatherEvidence(repeated bool) {
-	var room [128]byte
-	terms, used := c.scratch[:0], room[:0]
+func (c *call) gatherEvidence() {
+	const usualBytes, bytesAtOnce = 64, 1024
+	if cap(c.spareBytes) < usualBytes {
+		c.spareBytes = make([]byte, 0, bytesAtOnce)
+	}
+	terms, used := c.scratch[:0], c.spareBytes
 	for i := range c.plan {
 		s := &c.plan[i]
-		var d Denial
-		if s.denies {
-			d = s.denial(c.verdict(s, repeated))
-		}
-		terms = c.appendTerms(terms, s, &d)
-		used = c.appendUsed(used, s, d.RetryAfter)
+		terms = c.appendTerms(terms, s)
+		used = c.appendUsed(used, s)
 	}
 	c.scratch = terms
+	c.spareBytes = used[len(used):]
 	if c.lastTerms != string(terms) { // most denials have those of the one before, and need no copy
 		c.lastTerms = string(terms)
 	}
-	c.evidence = Evidence{c.lastTerms, string(used)}
+	c.evidence = Evidence{c.lastTerms, codec.View(used)}
 }
 
-func (c *call) appendTerms(buf []byte, s *step, d *Denial) []byte {
+func (c *call) appendTerms(buf []byte, s *step) []byte {
 	buf, start := codec.Begin(buf, 1)
 	switch m := s.meter; {
 	case s.tier == "":
@@ -56,7 +56,10 @@ func (c *call) appendTerms(buf []byte, s *step, d *Denial) []byte {
 	for _, stack := range s.stacks {
 		buf = appendActiveLayers(buf, 5, stack, c.now)
 	}
-	return codec.End(codec.String(codec.String(buf, 6, d.Code), 7, d.Message), start)
+	if code := s.refusal.code; s.denies {
+		buf = codec.String(codec.String(buf, 6, code), 7, s.message(code))
+	}
+	return codec.End(buf, start)
 }
 
 func appendActiveLayers(buf []byte, tag codec.Tag, s matchedStack, now Time) []byte {
@@ -70,11 +73,13 @@ func appendActiveLayers(buf []byte, tag codec.Tag, s matchedStack, now Time) []b
 	return codec.End(buf, start)
 }
 
-func (c *call) appendUsed(buf []byte, s *step, wait Duration) []byte {
+func (c *call) appendUsed(buf []byte, s *step) []byte {
 	ban := s.banState(&c.beside, c.now)
 	buf, start := codec.Begin(buf, 1)
 	buf = codec.Int(buf, 1, s.used)
-	buf = codec.Int(buf, 2, wait.In(Millisecond))
+	if s.denies {
+		buf = codec.Int(buf, 2, s.refusal.wait.In(Millisecond))
+	}
 	if !s.meter.spec.leases { // for which each would look at every lease
 		opensIn, resetsIn := s.waits(c.now)
 		buf = codec.Int(codec.Int(buf, 3, opensIn.In(Millisecond)), 4, resetsIn.In(Millisecond))

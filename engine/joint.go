@@ -163,7 +163,7 @@ func (c *jointCall) judgePart(i int, d *Decision) {
 	}
 	c.judge(false, d)
 	if c.WithTrace && (!d.Allowed || len(d.Shadow) > 0) && c.e.keepsEvidence.Load() {
-		c.gatherEvidence(false)
+		c.gatherEvidence()
 		c.parts[i].evidence = c.evidence
 		c.evidence = Evidence{}
 	}

@@ -32,6 +32,7 @@ func (c *call) judge(repeated bool, d *Decision) {
 		if !s.denies {
 			continue
 		}
+		s.refusal = v
 		if s.meter.limit.Shadow && v.code != CodeBlocked {
 			d.Shadow = append(d.Shadow, s.denial(v))
 			continue
@@ -113,22 +114,23 @@ func (s *step) roomVerdict(now Time) verdict {
 }
 
 func (s *step) denial(v verdict) Denial {
-	d := Denial{Code: v.code, Limit: s.meter.name, RetryAfter: v.wait}
+	return Denial{Code: v.code, Limit: s.meter.name, Message: s.message(v.code), RetryAfter: v.wait}
+}
+
+func (s *step) message(code Code) string {
 	switch {
-	case v.code == CodeBlocked:
-		d.Message = "blocked"
-	case v.code == CodeBanned:
-		d.Message = "banned for calling too often over the limit"
-	case v.code != CodeCost:
-		d.Message = cmp.Or(s.meter.limit.Message, "rate limit exceeded")
+	case code == CodeBlocked:
+		return "blocked"
+	case code == CodeBanned:
+		return "banned for calling too often over the limit"
+	case code != CodeCost:
+		return cmp.Or(s.meter.limit.Message, "rate limit exceeded")
 	case s.cost < s.MinCost:
-		d.Message = fmt.Sprintf("%s is below the minimum of %d", s.costText(), s.MinCost)
+		return fmt.Sprintf("%s is below the minimum of %d", s.costText(), s.MinCost)
 	case s.MaxCost != 0 && s.cost > s.MaxCost:
-		d.Message = fmt.Sprintf("%s is above the maximum of %d", s.costText(), s.MaxCost)
-	default:
-		d.Message = fmt.Sprintf("%s is more than the limit of %d can ever hold", s.costText(), s.size)
+		return fmt.Sprintf("%s is above the maximum of %d", s.costText(), s.MaxCost)
 	}
-	return d
+	return fmt.Sprintf("%s is more than the limit of %d can ever hold", s.costText(), s.size)
 }
 
 func (s *step) costText() string {

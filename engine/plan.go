@@ -38,6 +38,8 @@ type step struct {
 	// line is nil unless requests wait for the key, and then position counts those ahead.
 	line     *line
 	position int
+	// refusal means something only while the step denies.
+	refusal verdict
 }
 
 // Plan returns what a request would be charged to. It takes no lock and looks

@@ -95,7 +95,7 @@ func (c *call) decide(req *Request, d *Decision) (end persist.Position, err erro
 		}
 	}
 	if req.WithTrace && (!d.Allowed || len(d.Shadow) > 0) && d.WouldWait == nil && c.e.keepsEvidence.Load() {
-		c.gatherEvidence(repeated)
+		c.gatherEvidence()
 	}
 	switch {
 	case !d.Allowed:

@@ -32,7 +32,11 @@ func (c *call) trace(pol *policy) *Trace {
 	}
 	switch {
 	case c.struck || c.evidence.Terms != "" || waitedFor != "":
-		t := &Trace{applied, c.startedBans(), c.evidence, waitedFor}
+		t := c.newTrace()
+		t.Applied, t.Evidence, t.WaitedFor = applied, c.evidence, waitedFor
+		if c.struck {
+			t.Bans = c.startedBans()
+		}
 		c.evidence = Evidence{}
 		return t
 	case c.applying == pol.all:
@@ -41,6 +45,16 @@ func (c *call) trace(pol *policy) *Trace {
 		c.lastTrace = &Trace{Applied: applied}
 	}
 	return c.lastTrace
+}
+
+func (c *call) newTrace() *Trace {
+	const tracesAtOnce = 16
+	if len(c.spareTraces) == 0 {
+		c.spareTraces = make([]Trace, tracesAtOnce)
+	}
+	t := &c.spareTraces[0]
+	c.spareTraces = c.spareTraces[1:]
+	return t
 }
 
 func (c *call) startedBans() (bans []StartedBan) {
