@@ -51,8 +51,9 @@ type rowWriter struct {
 	first, last, at, nth int64
 	flags                byte
 	rows, nextLook       int
-	// sealed counts the blocks before this one.
-	sealed uint64
+	// sealed counts the blocks before this one, and sealedRows their rows.
+	sealed     uint64
+	sealedRows uint32
 }
 
 // grounds are what the denials of many keys share.
@@ -177,11 +178,19 @@ func (w *rowWriter) addEvidence(r *row) {
 	c[columnGroundsOf].addReference(number, known)
 }
 
-// repeat merges a single denial into an earlier row that is like it.
-func (w *rowWriter) repeat(number int, r *row) {
-	w.repeats[number].count++
-	w.repeats[number].last = r.at
+// nextRow numbers rows through all blocks.
+func (w *rowWriter) nextRow() uint32 { return w.sealedRows + uint32(w.rows) }
+
+// repeat merges a single denial into an earlier row that is like it, unless that row's block is sealed.
+func (w *rowWriter) repeat(earlier uint32, r *row) (merged bool) {
+	inBlock := earlier - w.sealedRows // which wraps around for a sealed row
+	if inBlock >= uint32(w.rows) {
+		return false
+	}
+	w.repeats[inBlock].count++
+	w.repeats[inBlock].last = r.at
 	w.last = max(w.last, r.at)
+	return true
 }
 
 // isFull is false within a joint request, or another node's block might come between its parts.
@@ -222,6 +231,7 @@ func (w *rowWriter) seal(blocks []archive.Block) []archive.Block {
 	}
 	blocks = append(blocks, pack(archive.Key{Kind: w.kind, First: w.first, Last: w.last, Raw: uint32(w.spared)}, full[:]))
 	clear(w.grounds)
+	w.sealedRows = w.nextRow()
 	w.repeats, w.shapes, w.rows, w.nextLook = w.repeats[:0], 0, 0, 0
 	w.forms, w.spared = w.forms[:0], 0
 	w.sealed++

@@ -32,8 +32,10 @@ type hashedShape struct {
 	hash   xxh3.Uint128
 }
 
-func (f *storedForm) with(values string) hashedShape {
-	return hashedShape{f, values, xxh3.HashString128Seed(values, f.hash)}
+// set works in place, since copying what was just written stalls the processor.
+func (s *hashedShape) set(form *storedForm, values string) {
+	s.form, s.values = form, values
+	s.hash = xxh3.HashString128Seed(values, form.hash)
 }
 
 // recentShapes is as many as stay in the processor's cache. A table of all of a block's would miss that for most rows.

@@ -152,6 +152,38 @@ func TestLikeDenialsOfAMinuteMerge(t *testing.T) {
 	want(t, len(within), 1)
 }
 
+func TestManyDeniedKeysKeepTheirOwnCountsAndUsage(t *testing.T) {
+	const payers = 500
+	s, random := running(t, archive.Settings{}), rand.New(rand.NewPCG(3, 4))
+	// Each payer is named for what it has used.
+	request := func(used, cost int64) engine.Request {
+		return engine.Request{Policy: "pay", Attrs: attrs(fmt.Sprint("payer=", used)), Cost: cost}
+	}
+	for i := range int64(payers) {
+		must.Get(s.Charge(t.Context(), request(3+i, 3+i)))
+	}
+	denied := map[string]int64{}
+	for round := range 100 {
+		batch := make([]engine.Request, 100)
+		for i := range batch {
+			batch[i] = request(3+random.Int64N(payers), 1)
+			denied[batch[i].Attrs.Get("payer")]++
+		}
+		must.Get(s.Batch(t.Context(), batch))
+		s.clock.Advance(engine.Second)
+		if round%7 == 0 {
+			s.flush()
+		}
+	}
+	logged := map[string]int64{}
+	events, _ := s.log(admin.LogQuery{Denied: true, Count: engine.MaxPage})
+	for _, e := range events {
+		logged[e.Attrs.Get("payer")] += 1 + e.Repeats
+		want(t, fmt.Sprint(e.Why.Limits[0].Used), e.Attrs.Get("payer"))
+	}
+	want(t, fmt.Sprint(logged), fmt.Sprint(denied))
+}
+
 func TestTheLogFindsKeysAsTailDoes(t *testing.T) {
 	s := running(t, archive.Settings{})
 	for _, client := range []string{"10.0.0.1", "10.0.0.2", "10.0.1.1", "::ffff:10.0.0.1", "2001:DB8::1", "2001:db8:0:1::/64", "10.0.0.0/28", "name:1"} {

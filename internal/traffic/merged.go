@@ -19,9 +19,9 @@ var hashSeed = rand.Uint64()
 func hashOf(text string) uint64 { return xxh3.HashStringSeed(text, hashSeed) }
 
 // likenessOf is a hash of what denials must share to merge: the minute, the request
-// but for its costs and id, the outcome, and all the numbers in force.
+// but for its costs and id, the outcome, and all the numbers in force. It is never zero.
 func likenessOf(shape xxh3.Uint128, grounds uint64, at int64) uint64 {
-	return shape.Lo + grounds + uint64(at/archive.Minute)
+	return (shape.Lo+grounds+uint64(at/archive.Minute))<<1 | 1
 }
 
 func (g grounds) hash() uint64 { return xxh3.HashStringSeed(g.revisions, hashOf(g.terms)) }
@@ -84,7 +84,8 @@ func mergeBlocks(blocks []archive.Block) (merged []archive.Block, err error) {
 		if forms[form] == nil {
 			forms[form] = newStoredForm(form)
 		}
-		shape := forms[form].with(values)
+		var shape hashedShape
+		shape.set(forms[form], values)
 		w.add(&shape, &rows[i])
 		if w.isFull(archive.MaxRaw) {
 			merged = w.seal(merged)

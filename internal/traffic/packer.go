@@ -16,24 +16,17 @@ type packer struct {
 	// at and nth are those of the latest row.
 	at, nth                 int64
 	calls, denials, surplus rowWriter
-	// merged has the rows of denials and surplus by their likeness.
-	merged  map[uint64]mergedPlace
-	rations rations
-	totals  totaller
+	likes                   likes
+	rations                 rations
+	totals                  totaller
 
 	blocks  []archive.Block
 	decoded event
 }
 
-type mergedPlace struct {
-	isSurplus bool
-	row       int32
-}
-
 func newPacker() packer {
 	return packer{
 		calls: rowWriter{kind: archive.Calls}, denials: rowWriter{kind: archive.Denials}, surplus: rowWriter{kind: archive.Surplus},
-		merged: map[uint64]mergedPlace{},
 	}
 }
 
@@ -68,8 +61,11 @@ func (p *packer) addEvents(data []byte, chunkForms []chunkForm, began int64) {
 			if form.isUsed != nil {
 				r.values = p.forms.usedValues(form.formNote, r.values)
 			}
-			r.shape = form.stored.with(r.values)
+			r.shape.set(form.stored, r.values)
 			p.calls.prefetch(&r.shape)
+			if form.denier != "" {
+				p.likes.prefetch(likenessOf(r.shape.hash, form.groundsHash, r.at))
+			}
 		}
 		for i := range count {
 			p.add(&rows[i].shape, &rows[i].row, &forms[rows[i].form])
@@ -99,17 +95,18 @@ func (p *packer) add(shape *hashedShape, r *row, form *notedForm) {
 }
 
 func (p *packer) mergeDenial(shape *hashedShape, r *row, form *notedForm) {
-	likeness := likenessOf(shape.hash, form.groundsHash, r.at)
-	if like, known := p.merged[likeness]; known {
-		p.writerOf(like).repeat(int(like.row), r)
+	like, isNew := p.likes.of(r.at/archive.Minute, likenessOf(shape.hash, form.groundsHash, r.at))
+	if isNew {
+		like.isSurplus = p.isSurplus(shape, r.at, form)
+	}
+	w := &p.denials
+	if like.isSurplus {
+		w = &p.surplus
+	}
+	if !isNew && w.repeat(like.row, r) {
 		return
 	}
-	p.decoded.readForm(shape.form.text, shape.values)
-	key := keyHash(form.denier, p.limits[form.denier], p.decoded.Attrs)
-	place := mergedPlace{isSurplus: p.rations.isSurplus(r.at, key, uint32(shape.hash.Hi^form.termsHash))}
-	w := p.writerOf(place)
-	place.row = int32(w.rows)
-	p.merged[likeness] = place
+	like.row = w.nextRow()
 	r.evidence.Terms, r.revisions = form.terms, form.revisions
 	w.add(shape, r)
 	if w.isFull(p.blockRaw) {
@@ -117,17 +114,13 @@ func (p *packer) mergeDenial(shape *hashedShape, r *row, form *notedForm) {
 	}
 }
 
-func (p *packer) writerOf(place mergedPlace) *rowWriter {
-	if place.isSurplus {
-		return &p.surplus
-	}
-	return &p.denials
+func (p *packer) isSurplus(shape *hashedShape, at int64, form *notedForm) bool {
+	p.decoded.readForm(shape.form.text, shape.values)
+	key := keyHash(form.denier, p.limits[form.denier], p.decoded.Attrs)
+	return p.rations.isSurplus(at, key, uint32(shape.hash.Hi^form.termsHash))
 }
 
-func (p *packer) sealDenials() {
-	p.blocks = p.denials.seal(p.surplus.seal(p.blocks))
-	clear(p.merged)
-}
+func (p *packer) sealDenials() { p.blocks = p.denials.seal(p.surplus.seal(p.blocks)) }
 
 func (p *packer) sealRows() {
 	p.blocks = p.calls.seal(p.blocks)
