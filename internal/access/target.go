@@ -34,8 +34,8 @@ func Host(host string) string {
 // PathAttr is the attribute that holds a [Path].
 const PathAttr = "path"
 
-// Path returns the path of a request's target: without its query, decoded once,
-// and with no empty, "." or ".." segment, so with no final slash either.
+// Path returns the path of a request's target: without its query or parameters, decoded
+// once, and with no empty, "." or ".." segment, so with no final slash either.
 func Path(target string) string {
 	if end := strings.IndexAny(target, "?#"); end >= 0 {
 		target = target[:end]
@@ -44,12 +44,37 @@ func Path(target string) string {
 		return target
 	}
 	if target[0] != '/' {
-		if _, afterScheme, isURL := strings.Cut(target, "://"); isURL {
-			_, target, _ = strings.Cut(afterScheme, "/")
-		}
-		target = "/" + target
+		target = "/" + withoutOrigin(target)
 	}
-	return escapeNonText(path.Clean(unescape(target)))
+	// One server reads the segments before it decodes them, and a proxy may decode them for it.
+	decoded := unescape(plainSegments(target))
+	return escapeNonText(path.Clean(plainSegments(decoded)))
+}
+
+// withoutOrigin takes http://host/a, and also http:/a, which Go's servers accept.
+func withoutOrigin(target string) string {
+	scheme, rest, hasScheme := strings.Cut(target, ":/")
+	if !hasScheme || strings.Contains(scheme, "/") {
+		return target
+	}
+	if fromHost, hasHost := strings.CutPrefix(rest, "/"); hasHost {
+		_, rest, _ = strings.Cut(fromHost, "/")
+	}
+	return rest
+}
+
+// plainSegments reads a backslash as a slash, as the WHATWG's URL parser
+// does, and drops each segment's ;parameters, as Java's servlet containers do.
+func plainSegments(text string) string {
+	text = strings.ReplaceAll(text, `\`, "/")
+	if !strings.Contains(text, ";") {
+		return text
+	}
+	segments := strings.Split(text, "/")
+	for i := range segments {
+		segments[i], _, _ = strings.Cut(segments[i], ";")
+	}
+	return strings.Join(segments, "/")
 }
 
 // unescape keeps a % that starts no escape, where url.PathUnescape gives up.

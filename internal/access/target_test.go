@@ -17,7 +17,8 @@ func TestSpellingsOfOnePath(t *testing.T) {
 		"/login": {
 			"/login", "//login", "/x/../login", "/%6cogin", "/%6Cogin", "/login/", "/./login/.", "/../../login", "/x/%2e%2E/login",
 			"/x%2f..%2flogin", "/login?next=/../x", "/login#/../x", "/login?a=%zz", "/%zz/../login", "login",
-			"http://app.example.com/login", "HTTPS://app.example.com:443//login?x",
+			"http://app.example.com/login", "HTTPS://app.example.com:443//login?x", "http:/login", "x:/login", "http:///login",
+			"/login;jsessionid=1", "/;a/login", "/x/..;/login", "/login;a=%2Fb", "/login%3Ba", `/x\..\login`, `/x;\..\login`, "/x%5c..%5Clogin",
 		},
 		"/":              {"/", "//", "/?x", "/x/..", "http://app.example.com", "http://app.example.com?x=/login"},
 		"/Login":         {"/Login"},
@@ -28,7 +29,7 @@ func TestSpellingsOfOnePath(t *testing.T) {
 		"/größe a":       {"/gr%C3%B6%c3%9fe%20a", "/größe%20a"},
 		"/caf%E9":        {"/caf%e9", "/caf\xe9"},
 		"/%00%0A%1B":     {"/%00%0a\x1b"},
-		"/go/http:/else": {"/go/http://else"},
+		"/go/http:/else": {"/go/http://else", "go/http://else"},
 		"*":              {"*"},
 		"":               {"", "?x"},
 	} {

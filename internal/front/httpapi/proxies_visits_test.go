@@ -117,6 +117,7 @@ func (p *proxiedSite) seesThroughABalancer() {
 	p.visit(balancer, "GET", "/", "", "X-Forwarded-For: 192.0.2.2").is(200)
 	p.visit(balancer, "GET", "/", "", "X-Forwarded-For: 192.0.2.3, 192.0.2.1").is(429)
 	p.visit(balancer, "GET", "/", "", "X-Forwarded-For: 192.0.2.3", "X-Forwarded-For: junk", "X-Forwarded-For: 192.0.2.1").is(429)
+	p.visit(balancer, "GET", "/", "", "X-Forwarded-For: 192.0.2.1", "Connection: X-Forwarded-For").is(429)
 	// Whoever goes around the balancer cannot pass for it.
 	p.visit(annsHome, "GET", "/", "", "X-Forwarded-For: 192.0.2.4").is(200)
 	p.visit(annsHome, "GET", "/", "", "X-Forwarded-For: 192.0.2.5, "+balancer).is(429)
@@ -130,7 +131,7 @@ func (p *proxiedSite) knowsTheRequest() {
 		p.visit(from, "POST", "/login", "", client).is(200)
 		p.visit(from, "GET", "/login", "", client).is(200)
 		p.visit(from, "POST", "/else?/../login", "", client).is(200)
-		for _, path := range []string{"/login?a=b", "//login", "/x/../login", "/%6cogin", "/login/", "/login?" + strings.Repeat("a", 4000)} {
+		for _, path := range []string{"/login?a=b", "//login", "/x/../login", "/%6cogin", "/login/", "/;a/login;b", "/login?" + strings.Repeat("a", 4000)} {
 			p.visit(from, "POST", path, "", client).is(429, refusal)
 		}
 		p.visit(from, "POST", "/login", "", client, "Host: APP.example.com:80").is(429, refusal)
