@@ -37,7 +37,8 @@ type (
 		Rest      map[string]yaml.Node `yaml:",inline"`
 	}
 	yamlName struct {
-		Name string `yaml:"name"`
+		Name string               `yaml:"name"`
+		Rest map[string]yaml.Node `yaml:",inline"`
 	}
 )
 
@@ -83,7 +84,7 @@ func (e *entry) String() string {
 type configReader struct {
 	*importer
 	source
-	// comments are those above entries, by the line of their key.
+	// comments are those above and within entries, by the line of their key.
 	comments map[int]string
 	// nameLines has the line of each field's name, by the line and column of its value.
 	nameLines map[[2]int]int
@@ -113,7 +114,7 @@ func (im *importer) readConfig(s source, document *yaml.Node) error {
 // survey finds what decoding loses.
 func (r *configReader) survey(n *yaml.Node) {
 	if key := member(n, "key"); key != nil {
-		r.comments[key.Line] = cmp.Or(n.HeadComment, n.Content[0].HeadComment)
+		r.comments[key.Line] = ownComments(n)
 	}
 	for i, child := range n.Content {
 		if n.Kind == yaml.MappingNode && i%2 == 1 {
@@ -121,6 +122,18 @@ func (r *configReader) survey(n *yaml.Node) {
 		}
 		r.survey(child)
 	}
+}
+
+// ownComments leaves out those of the descriptors under a node.
+func ownComments(n *yaml.Node) string {
+	comments := []string{n.HeadComment, n.LineComment}
+	nested := member(n, "descriptors")
+	for _, child := range n.Content {
+		if child != nested {
+			comments = append(comments, ownComments(child))
+		}
+	}
+	return strings.Join(comments, "\n")
 }
 
 // readEntries takes the place of their parent.
@@ -171,6 +184,7 @@ func (r *configReader) readRate(e *entry, w *yamlRate) error {
 			return e.at.errorf("each of replaces needs a name, other than the rule's own")
 		}
 		e.rate.replaces = append(e.rate.replaces, replaced.Name)
+		e.notes = append(e.notes, r.otherFields(replaced.Rest)...)
 	}
 	e.notes = append(e.notes, r.otherFields(w.Rest)...)
 	return nil

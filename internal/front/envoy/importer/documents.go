@@ -2,6 +2,7 @@ package importer
 
 import (
 	"bytes"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"io"
@@ -47,6 +48,8 @@ func (s source) explain(err error) error {
 
 // documents leaves out the empty ones.
 func (s source) documents(text []byte) (all []*yaml.Node, err error) {
+	// Files that were joined each bring their byte order mark, and the library skips only the first.
+	text = bytes.ReplaceAll(text, []byte("\n\ufeff"), []byte("\n"))
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
 	for {
 		var document yaml.Node
@@ -96,6 +99,9 @@ func (im *importer) readDocument(s source, document *yaml.Node) error {
 		return im.readConfig(s, document)
 	case kind.Value == "ConfigMap":
 		return im.readConfigMap(s, document)
+	case kind.Value == "Secret" && holdsRates(document):
+		im.skipped = append(im.skipped, im.lose(s.at(kind.Line), "this Secret is not read: save its configuration as a file, and import that"))
+		return nil
 	case !strings.HasSuffix(kind.Value, "List") || items == nil:
 		im.skip(s.at(kind.Line), "a "+kind.Value)
 		return nil
@@ -106,6 +112,16 @@ func (im *importer) readDocument(s source, document *yaml.Node) error {
 		}
 	}
 	return nil
+}
+
+// holdsRates reports whether any text within a node, plain or in base64, is meant as a configuration.
+func holdsRates(n *yaml.Node) bool {
+	decoded, _ := base64.StdEncoding.DecodeString(n.Value) // what is not base64 is looked at as it is
+	return namesRates(n.Value) || namesRates(string(decoded)) || slices.ContainsFunc(n.Content, holdsRates)
+}
+
+func namesRates(text string) bool {
+	return strings.Contains(text, "descriptors") || strings.Contains(text, "requests_per_unit")
 }
 
 func (im *importer) skip(at place, what string) {
@@ -137,7 +153,7 @@ func (im *importer) readData(outer source, name string, value *yaml.Node) error 
 	if value.Kind != yaml.ScalarNode {
 		return outer.at(value.Line).errorf("%.80q must be a text: put a | after its colon", name)
 	}
-	if !strings.Contains(value.Value, "domain") && !strings.Contains(value.Value, "descriptors") {
+	if !strings.Contains(value.Value, "domain") && !namesRates(value.Value) {
 		im.skip(outer.at(value.Line), name)
 		return nil
 	}
@@ -146,7 +162,7 @@ func (im *importer) readData(outer source, name string, value *yaml.Node) error 
 		s.above, s.oneString = value.Line-1, true
 	}
 	documents, err := s.documents([]byte(value.Value))
-	if err != nil && strings.Contains(value.Value, "descriptors") {
+	if err != nil && namesRates(value.Value) {
 		return err
 	}
 	isConfig := func(n *yaml.Node) bool { return member(n, "domain") != nil || member(n, "descriptors") != nil }

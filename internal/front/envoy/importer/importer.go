@@ -2,6 +2,7 @@
 package importer
 
 import (
+	"bytes"
 	"fmt"
 	"slices"
 
@@ -56,7 +57,11 @@ func (im *importer) lose(at place, format string, args ...any) string {
 func Import(files []File) (Result, error) {
 	im := &importer{losses: []string{}}
 	for _, f := range files {
-		if err := im.readFile(f); err != nil {
+		err := im.readFile(f)
+		if err != nil && bytes.Contains(f.Text, []byte("{{")) {
+			return Result{}, engine.Errorf(engine.ErrInvalid, "%v; if this is a chart's template, import what `helm template` prints", err)
+		}
+		if err != nil {
 			return Result{}, err
 		}
 	}

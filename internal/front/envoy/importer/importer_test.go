@@ -1,6 +1,7 @@
 package importer_test
 
 import (
+	"encoding/base64"
 	"fmt"
 	"slices"
 	"strings"
@@ -121,6 +122,45 @@ descriptors:
 	}
 }
 
+func TestNothingThatIsMeantAsARuleIsLeftOutInSilence(t *testing.T) {
+	const config = "{domain: b, descriptors: [{key: k, " + minutely + "}]}"
+	result, _ := imported(t, `{kind: Secret, stringData: {password: hunter2}}
+---
+{kind: Secret, stringData: {b.yaml: "`+config+`"}}
+---
+{kind: Secret, data: {b.yaml: `+base64.StdEncoding.EncodeToString([]byte(config))+`}}
+---
+domain: a
+descriptors:
+- {key: a, rate_limit: {name: a, unit: day, requests_per_unit: 1}}
+- {key: b, rate_limit: {unit: day, requests_per_unit: 1, replaces: [{name: a, colour: red}]}}`)
+	wantAll(t, strings.Join(result.Losses, "\n"), "a.yaml:3: this Secret is not read", "a.yaml:5: this Secret", `a.yaml:10: the unknown field "colour"`)
+	if len(result.Losses) != 3 || strings.Contains(result.Text, "hunter2") {
+		t.Errorf("%q in:\n%s", result.Losses, result.Text)
+	}
+}
+
+func TestCommentsWithinARuleStayWithIt(t *testing.T) {
+	result, _ := imported(t, `domain: d
+descriptors:
+  # Above.
+  - key: org # Beside.
+    rate_limit:
+      # Within.
+      unit: day
+      requests_per_unit: 3 # At the rate.
+    descriptors:
+      # The user's.
+      - {key: user, `+minutely+`} # Last.
+`)
+	wantAll(t, result.Text, "# Above.\n# Beside.\n# Within.\n# At the rate.\n[limits.d.per-org]", "# The user's.\n# Last.\n[limits.d.per-org-")
+}
+
+func TestJoinedFilesMayEachHaveAByteOrderMark(t *testing.T) {
+	_, limits := imported(t, "\ufeffdomain: a\n---\n\ufeffdomain: b\n\ufeff---\ndomain: c\n")
+	wantNames(t, limits, "a.sent-by-envoy b.sent-by-envoy c.sent-by-envoy")
+}
+
 func TestManyCustomersMakeOneLimit(t *testing.T) {
 	config := "domain: d\ndescriptors:\n- {key: customer, " + minutely + "}\n"
 	for i := range 2000 {
@@ -165,15 +205,17 @@ func TestBadConfigurationsGetLineAndCause(t *testing.T) {
 		start + "- key: k\n- key: k": "a.yaml:4: each k is already at a.yaml:3",
 		start + "- {key: k, key: j}": "a.yaml:3: ",
 		start + "  key: k":           "a.yaml:3: ",
-		start + "- &a {key: k, descriptors: [*a]}":                                  "a.yaml:",
-		bomb + "descriptors: *a40":                                                  "alias",
-		start + "- {key: k, share_threshold: true}":                                 "a.yaml:3: share_threshold needs a value with a *",
-		start + "- {key: k, rate_limit: {unit: eon}}":                               `a.yaml:3: the rate_limit's unit is "eon"`,
-		start + "- {key: k, rate_limit: {unit: day, unlimited: true}}":              "a.yaml:3: an unlimited rate_limit cannot have a unit",
-		start + "- {key: k, rate_limit: {unit: day, requests_per_unit: -1}}":        "a.yaml:3: found the int `-1`, where there must be a whole number",
-		start + "- {key: k, rate_limit: {unit: day, requests_per_unit: 0.5}}":       "a.yaml:3: ",
-		start + "- {key: k, rate_limit: {unit: day, name: n, replaces: [name: n]}}": "a.yaml:3: each of replaces needs a name",
-		"kind: ConfigMap\ndata:\n  c: |\n    domain: d\n    descriptors: 5\n":       "a.yaml:5: ",
+		start + "- &a {key: k, descriptors: [*a]}":                                    "a.yaml:",
+		bomb + "descriptors: *a40":                                                    "alias",
+		start + "- {key: k, share_threshold: true}":                                   "a.yaml:3: share_threshold needs a value with a *",
+		start + "- {key: k, rate_limit: {unit: eon}}":                                 `a.yaml:3: the rate_limit's unit is "eon"`,
+		start + "- {key: k, rate_limit: {unit: day, unlimited: true}}":                "a.yaml:3: an unlimited rate_limit cannot have a unit",
+		start + "- {key: k, rate_limit: {unit: day, requests_per_unit: -1}}":          "a.yaml:3: found the int `-1`, where there must be a whole number",
+		start + "- {key: k, rate_limit: {unit: day, requests_per_unit: 0.5}}":         "a.yaml:3: ",
+		start + "- {key: k, rate_limit: {unit: day, name: n, replaces: [name: n]}}":   "a.yaml:3: each of replaces needs a name",
+		start + "- {key: k, value: {{ .Values.x }}}":                                  "helm template",
+		"kind: ConfigMap\ndata:\n  c: |\n    domain: d\n      requests_per_unit: 5\n": "a.yaml:5: ",
+		"kind: ConfigMap\ndata:\n  c: |\n    domain: d\n    descriptors: 5\n":         "a.yaml:5: ",
 	} {
 		if _, err := tryImport(config); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.200q: want %s, got %v", config, want, err)
