@@ -4,6 +4,7 @@ package cli_test
 
 import (
 	"context"
+	"net"
 	"regexp"
 	"strings"
 	"syscall"
@@ -17,6 +18,9 @@ import (
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/wrapperspb"
+
+	"github.com/sluice/sluice/internal/front"
+	"github.com/sluice/sluice/internal/test/testenv"
 )
 
 const envoyConfig = `
@@ -33,9 +37,12 @@ type gateway struct {
 	client rls.RateLimitServiceClient
 }
 
+func (d *daemon) envoyAddress() string {
+	return regexp.MustCompile(`"envoy_address":"(.*?)"`).FindStringSubmatch(d.output.String())[1]
+}
+
 func (d *daemon) gateway(security credentials.TransportCredentials, token string) gateway {
-	address := regexp.MustCompile(`"envoy_address":"(.*?)"`).FindStringSubmatch(d.output.String())[1]
-	conn, err := grpc.NewClient(address, grpc.WithTransportCredentials(security))
+	conn, err := grpc.NewClient(d.envoyAddress(), grpc.WithTransportCredentials(security))
 	d.check(err)
 	d.t.Cleanup(func() { conn.Close() })
 	return gateway{d, metadata.AppendToOutgoingContext(d.t.Context(), "authorization", "Bearer "+token), rls.NewRateLimitServiceClient(conn)}
@@ -116,6 +123,8 @@ func TestEnvoysPortSharesTheTokensAndTheCertificate(t *testing.T) {
 	first := s.gateway(credentials.NewTLS(trusted), "first-token-0123456789")
 	first.asks("OK", "edge", entry("org=acme"))
 	s.gateway(insecure.NewCredentials(), "first-token-0123456789").asks("Unavailable", "edge", entry("org=acme"))
+	s.await("did not speak HTTP/2 over TLS")
+	m.run(0, "status", "FAILED", "did not speak HTTP/2 over TLS")
 
 	trusted = m.certify()
 	m.write("caller.token", []byte("second-token-0123456789"))
@@ -123,6 +132,22 @@ func TestEnvoysPortSharesTheTokensAndTheCertificate(t *testing.T) {
 	s.await(`"msg":"reloaded"`)
 	first.asks("Unauthenticated", "edge", entry("org=acme"))
 	s.gateway(credentials.NewTLS(trusted), "second-token-0123456789").asks("OK", "edge", entry("org=acme"))
+}
+
+func TestWhatFailsBeforeItIsDecidedReachesTheOperator(t *testing.T) {
+	m := newEnvoyMachine(t)
+	s := m.serve("--envoy-listen 127.0.0.1:0")
+	probe, err := net.Dial("tcp", s.envoyAddress())
+	m.check(err)
+	m.check(probe.Close())
+	s.gateway(insecure.NewCredentials(), "").asks("ResourceExhausted", "edge", entry("org="+strings.Repeat("a", front.MaxMessageBytes)))
+	s.await("a call from Envoy failed")
+	m.run(0, "status", "FAILED", "1 call,", "larger than max")
+
+	s.gateway(credentials.NewTLS(m.certify()), "").asks("Unavailable", "edge", entry("org=acme"))
+	testenv.Eventually(t, "the connection is reported", func() bool {
+		return strings.Contains(m.run(0, "status"), "did not speak HTTP/2 without TLS")
+	})
 }
 
 func TestAnImportThatChangesAMeaningNeedsTheFlag(t *testing.T) {

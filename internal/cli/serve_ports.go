@@ -111,7 +111,7 @@ func (s *server) startGit(p *port, config front.Config) *front.Server {
 func (s *server) startEnvoy(p *port, config front.Config) *front.Server {
 	s.log.Info("answering Envoy", "envoy_address", p.listener.Addr().String())
 	services := envoy.Services(envoy.Options{Take: s.limiter.TakeJoint, Health: s.limiter.Health, Tokens: s.config.credentials.Tokens, Trouble: p.trouble})
-	return front.StartGRPC(p.listener, services, config)
+	return front.StartGRPC(p.listener, services, p.trouble.NoteFailure, config)
 }
 
 func (s *server) url(p *port) string {

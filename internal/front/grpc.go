@@ -35,8 +35,8 @@ type Service struct {
 	Admit func(context.Context) (context.Context, error)
 }
 
-// StartGRPC is Start for gRPC. It needs a Budget.
-func StartGRPC(ln net.Listener, services []Service, config Config) *Server {
+// StartGRPC is Start for gRPC. It needs a Budget. It reports the connections and calls that fail before they reach a service.
+func StartGRPC(ln net.Listener, services []Service, report func(error), config Config) *Server {
 	options := []grpc.ServerOption{
 		grpc.MaxRecvMsgSize(MaxMessageBytes),
 		grpc.MaxHeaderListSize(maxHeaderBytes),
@@ -48,7 +48,7 @@ func StartGRPC(ln net.Listener, services []Service, config Config) *Server {
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: time.Second / 2, PermitWithoutStream: true}),
 	}
 	if config.TLS != nil {
-		options = append(options, grpc.Creds(credentials.NewTLS(config.TLS)))
+		options = append(options, grpc.Creds(reportedTLS{credentials.NewTLS(config.TLS), report}))
 	}
 	server := grpc.NewServer(options...)
 	stopping, stop := context.WithCancel(context.Background())
@@ -68,7 +68,7 @@ func StartGRPC(ln net.Listener, services []Service, config Config) *Server {
 	go func() {
 		defer close(s.done)
 		defer ln.Close()
-		s.err = server.Serve(grpcListener{listener{ln, config.Budget, config.TLS != nil}})
+		s.err = server.Serve(grpcListener{listener{ln, config.Budget, config.TLS != nil}, report})
 	}()
 	return s
 }
@@ -114,7 +114,7 @@ func (s Service) admitted(serve func(*grpcCall) error) grpc.StreamHandler {
 		call := grpcCall{ctx: ctx, stream: stream, conn: from.Addr.(grpcPeer).conn}
 		defer call.end()
 		if call.begin() != nil {
-			return errNoRoomForCall
+			return call.fail(errNoRoomForCall)
 		}
 		return serve(&call)
 	}

@@ -2,21 +2,26 @@ package front
 
 import (
 	"context"
+	"errors"
 	"net"
 	"sync/atomic"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 )
 
-type grpcListener struct{ listener }
+type grpcListener struct {
+	listener
+	report func(error)
+}
 
 func (l grpcListener) Accept() (net.Conn, error) {
 	accepted, err := l.listener.Accept()
 	if err != nil {
 		return nil, err
 	}
-	c := &grpcConn{conn: accepted.(*conn)}
+	c := &grpcConn{conn: accepted.(*conn), report: l.report, isPlain: !l.secure}
 	c.budget.update(c.conn, func() {
 		c.held += grpcConnBytes
 		c.multiplexed = true
@@ -27,6 +32,8 @@ func (l grpcListener) Accept() (net.Conn, error) {
 // grpcConn counts the messages that have yet to arrive whole.
 type grpcConn struct {
 	*conn
+	report           func(error)
+	isPlain, hasRead bool
 	// receiving counts the calls that wait for theirs.
 	receiving atomic.Int32
 	// received is the part of held that those may have come to by now.
@@ -43,6 +50,10 @@ func (c *grpcConn) RemoteAddr() net.Addr { return grpcPeer{c.Conn.RemoteAddr(), 
 
 func (c *grpcConn) Read(p []byte) (int, error) {
 	n, err := c.Conn.Read(p)
+	if n > 0 && !c.hasRead {
+		c.hasRead = true
+		c.checkGreeting(p[:n])
+	}
 	if n == 0 || c.receiving.Load() == 0 {
 		return n, err
 	}
@@ -82,7 +93,7 @@ func (x *grpcCall) begin() error {
 
 func (x *grpcCall) receive(message any) error {
 	if err := x.stream.RecvMsg(message); err != nil {
-		return err
+		return x.fail(err)
 	}
 	c := x.conn
 	bytes := messageGrowth * proto.Size(message.(proto.Message))
@@ -92,9 +103,15 @@ func (x *grpcCall) receive(message any) error {
 		c.resume()
 	})
 	if err != nil {
-		return errNoRoomForCall
+		return x.fail(errNoRoomForCall)
 	}
 	return nil
+}
+
+// fail is for an error that the call's service does not get to see.
+func (x *grpcCall) fail(err error) error {
+	x.conn.report(errors.New(status.Convert(err).Message()))
+	return err
 }
 
 func (x *grpcCall) stopReceiving() {

@@ -65,7 +65,7 @@ func (s *service) ShouldRateLimit(ctx context.Context, req *rls.RateLimitRequest
 	ctx = context.WithoutCancel(ctx)
 	decisions, err := s.Take(ctx, joint)
 	if err != nil && engine.AsError(err).Field == engine.SentPer {
-		s.Trouble.noteFailure(errors.New("a sent limit was ignored: " + err.Error()))
+		s.Trouble.NoteFailure(errors.New("a sent limit was ignored: " + err.Error()))
 		joint, _ = jointOf(req, withoutSentLimits) // it has passed the same checks
 		decisions, err = s.Take(ctx, joint)
 	}
@@ -87,7 +87,7 @@ var faultCodes = map[engine.Fault]codes.Code{
 }
 
 func (s *service) fail(err error) error {
-	s.Trouble.noteFailure(err)
+	s.Trouble.NoteFailure(err)
 	code, has := faultCodes[engine.AsError(err).Fault]
 	if errors.As(err, new(access.UnidentifiedError)) {
 		code = codes.Unauthenticated

@@ -89,7 +89,7 @@ func (r *rig) listen(limit front.Load) *rig {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	must.Do(r.t, err)
 	r.budget = front.NewBudget(limit, nil)
-	r.server = front.StartGRPC(listener, r.services, front.Config{Budget: r.budget})
+	r.server = front.StartGRPC(listener, r.services, r.trouble.NoteFailure, front.Config{Budget: r.budget})
 	r.conn, err = grpc.NewClient(listener.Addr().String(), grpc.WithTransportCredentials(insecure.NewCredentials()))
 	must.Do(r.t, err)
 	r.t.Cleanup(func() {

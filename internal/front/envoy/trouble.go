@@ -85,7 +85,8 @@ func (t *Trouble) noteKnown(policy string) {
 	t.hasUnknown.Store(len(t.unknown) > 0)
 }
 
-func (t *Trouble) noteFailure(err error) {
+// NoteFailure counts a call that failed, or a connection on which none can succeed.
+func (t *Trouble) NoteFailure(err error) {
 	message := cut(err.Error(), mostFailureBytes)
 	t.mu.Lock()
 	t.failures++
