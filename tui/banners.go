@@ -52,6 +52,7 @@ func (b *banners) connection(p *poller) {
 		ago := countdown(engine.Duration(p.asOf.Sub(p.served)))
 		b.add(draw.Alarm, "SERVER STOPPED", "It last answered at "+moment(p.served, p.asOf)+", "+ago+" ago. Calls to its ports fail, and are not counted here.")
 	}
+	b.add(draw.Alarm, "NODES STOPPED", show.Unserved(p.status))
 }
 
 func (b *banners) failures(s admin.Status) {

@@ -82,7 +82,7 @@ func (b *lookBack) askForTime(f frame) {
 
 func (b *lookBack) goToTyped(f frame, bar *inputBar) {
 	now := b.now(f)
-	t, _, err := when.Range(cmp.Or(bar.field.value, "now"), "", now.Local())
+	t, err := when.Moment(cmp.Or(bar.field.value, "now"), now.Local())
 	switch {
 	case err != nil:
 		f.say(draw.Bad, err.Error())

@@ -51,7 +51,7 @@ func (p *poller) outage() string {
 	switch {
 	case p.stale != "":
 		return "no answer"
-	case p.serverStopped():
+	case p.serverStopped() || p.status.UnservedFor > 0:
 		return "no server"
 	}
 	return ""

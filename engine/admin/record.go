@@ -133,6 +133,8 @@ type RecordHealth struct {
 	CallsSince   time.Time `json:"calls_since,omitzero"`
 	DenialsSince time.Time `json:"denials_since,omitzero"`
 	TotalsSince  time.Time `json:"totals_since,omitzero"`
+	// Damaged is set until the next write has moved what is sound to a new file.
+	Damaged bool `json:"damaged,omitempty"`
 	// Error is set while it cannot be written.
 	Error string `json:"error,omitempty"`
 }

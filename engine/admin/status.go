@@ -13,8 +13,10 @@ type Status struct {
 	Node string `json:"node,omitempty"`
 	// AllNodes is set if Seconds, each limit's Recent and the ranking of denials
 	// cover every node of a shared store. Seconds then ends about two seconds ago.
-	AllNodes bool  `json:"all_nodes,omitempty"`
-	Revision int64 `json:"revision"`
+	AllNodes bool `json:"all_nodes,omitempty"`
+	// UnservedFor is set with it while none of the nodes that ran is heard from.
+	UnservedFor engine.Duration `json:"unserved_for_ms,omitempty"`
+	Revision    int64           `json:"revision"`
 	// Policies is the path of the policies file.
 	Policies string `json:"policies"`
 	// PoliciesReadOnly is set if the file cannot be written, which leaves trials and overrides.

@@ -13,6 +13,7 @@ import (
 	"github.com/sluice/sluice/internal/node"
 	"github.com/sluice/sluice/internal/policy"
 	"github.com/sluice/sluice/internal/traffic"
+	"github.com/sluice/sluice/internal/traffic/archive"
 	"github.com/sluice/sluice/internal/traffic/recordfile"
 )
 
@@ -31,6 +32,10 @@ func Embed(ctx context.Context, o Options) (*node.Node, error) {
 		return nil, err
 	}
 	record := traffic.Keeping{Settings: o.Record, Off: o.NoRecord || o.ReadOnly}
+	if record.Off && o.Record != (archive.Settings{}) {
+		o.warn("--record-size and --record-age have no effect here, since this command adds nothing to the record")
+		record.Settings = archive.Settings{}
+	}
 	if shared, ok := store.(*fleet.Store); ok {
 		record.Shelf, record.AllNodes = shared.Record(), !o.NoRecord
 		record.Bystander = o.Watch && !o.Seed

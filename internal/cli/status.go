@@ -46,8 +46,11 @@ func writeStatus(w io.Writer, s admin.Status) {
 	if s.Store.Error != "" {
 		facts.add("", "FAILING: "+s.Store.Error)
 	}
-	if r := s.Record; r != nil && (r.Bytes > 0 || r.Error != "") {
+	if r := s.Record; r != nil && (r.Bytes > 0 || r.Damaged || r.Error != "") {
 		facts.add("record", show.Record(*r))
+		if r.Damaged {
+			facts.add("", "DAMAGED: 'sluice log' tells what is lost, and the next write keeps the rest")
+		}
 		if r.Error != "" {
 			facts.add("", "NOT KEPT: "+r.Error)
 		}
@@ -58,6 +61,9 @@ func writeStatus(w io.Writer, s admin.Status) {
 	}
 	if s.Node != "" {
 		facts.add("node", s.Node)
+	}
+	if unserved := show.Unserved(s); unserved != "" {
+		facts.add("", "NODES STOPPED: "+unserved)
 	}
 	running := s.Attached != ""
 	if running {

@@ -127,5 +127,6 @@ func checkPolicyExists(ctx context.Context, limiter admin.Inspector, policy stri
 	if err != nil || policy == "" || slices.Contains(policies, policy) {
 		return err
 	}
-	return engine.Errorf(engine.ErrNotFound, "no policy is named %.140q%s", policy, spell.Choices(policy, policies))
+	slices.Sort(policies)
+	return engine.Errorf(engine.ErrNotFound, "no policy is named %.140q%s", policy, spell.Choices(policy, slices.Compact(policies)))
 }

@@ -81,6 +81,29 @@ func TestAViewOfTheStoreDoesNotHideAnOutage(t *testing.T) {
 	}
 }
 
+func TestAnIdleNodeIsToldFromNone(t *testing.T) {
+	url, ctx := startServer(t).fresh(), t.Context()
+	nodes, clock := recordingNodes(t, url, 1, 0)
+	view := must.Get(attach.Hold(ctx, attach.Options{DB: url, Policies: policiesFile(t, recordPolicies), Clock: clock}))
+	defer view.Close()
+	pay(t, nodes[0], "ann")
+	clock.Advance(20 * engine.Second)
+	must.Do(t, nodes[0].Close())
+	for _, step := range []struct {
+		wait      engine.Duration
+		isStopped bool
+	}{{11 * engine.Second, false}, {10 * engine.Second, true}, {engine.Hour, true}} {
+		clock.Advance(step.wait)
+		unserved := must.Get(view.Status(ctx)).UnservedFor
+		gaps := must.Get(view.Log(ctx, admin.LogQuery{})).Gaps
+		points := must.Get(view.Series(ctx, admin.SeriesQuery{Span: 25 * engine.Second, Step: engine.Second})).Points
+		isDrawnAsGap := slices.ContainsFunc(points, func(p admin.Point) bool { return p.Missing != "" })
+		if got := [3]bool{unserved > 0, len(gaps) > 0, isDrawnAsGap}; got != [3]bool{step.isStopped, step.isStopped, step.isStopped} {
+			t.Errorf("%s later: unserved for %s, gaps %v, points %v", step.wait, unserved, gaps, points)
+		}
+	}
+}
+
 func TestNodesThatWriteAtOnceCountEachCallOnceWithinTheBound(t *testing.T) {
 	onEachServer(t, func(t *testing.T) {
 		s := startServer(t)

@@ -68,3 +68,11 @@ func UnknownDomain(u admin.UnknownDomain) string {
 func EnvoyFailures(t *admin.EnvoyTrouble) string {
 	return fmt.Sprintf("%s, the last %s ago: %s", Plural(t.Failures, "call"), Wait(t.LastFailureAgo), Text(t.LastFailure))
 }
+
+// Unserved is empty unless all nodes of a shared store seem to have stopped.
+func Unserved(s admin.Status) string {
+	if s.UnservedFor == 0 {
+		return ""
+	}
+	return "No node that keeps the record has been heard from for " + Wait(s.UnservedFor) + ", so calls may be failing unseen."
+}

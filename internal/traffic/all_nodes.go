@@ -16,6 +16,8 @@ import (
 const (
 	// arrival is how long after a call every node can be expected to have stored it.
 	arrival = 1300
+	// longestSilence is how long a node that runs can go unheard: it is idle, and then it writes.
+	longestSilence = idleRounds*int64(storeEvery/time.Millisecond) + 5*archive.Second
 	// statusPatience keeps a slow shelf from holding up a status.
 	statusPatience = time.Second
 	// An event of all nodes is numbered by its millisecond, and these bits within that.
@@ -28,6 +30,26 @@ func (r *Record) hasAllNodes() bool { return r.past != nil && r.past.AllNodes }
 func (r *Record) complete() int64 {
 	at := max(r.nowMillis()-arrival, 0)
 	return at - at%archive.Second
+}
+
+// knownUntil is now, unless the time since anyone was last heard may be only that of idle nodes.
+func (r *Record) knownUntil(now, heard int64) int64 {
+	if r.hasAllNodes() && now-heard <= longestSilence {
+		return min(heard, now)
+	}
+	return now
+}
+
+// unservedFor takes the end of the latest second in which a node ran, or zero if that is too long ago to be read.
+func (r *Record) unservedFor(now, served int64) engine.Duration {
+	if served > 0 {
+		r.past.lastServed.Store(served)
+	}
+	served = r.past.lastServed.Load()
+	if served == 0 || now-served <= longestSilence {
+		return 0
+	}
+	return millis(now - served)
 }
 
 // TallyAllNodes puts the rates of all nodes in the place of this one's, if it can read them.
@@ -50,7 +72,11 @@ func (r *Record) TallyAllNodes(ctx context.Context, status *admin.Status) {
 	first, earliest := end-keptSeconds*archive.Second, end
 	// The second under way and the calls on their way are, together, about one second that is missing.
 	recentSince := view.Now() - (recentSeconds+1)*archive.Second
+	var served int64
 	err = eachTotalOf(ctx, view, archive.Seconds, span{first, view.Now()}, func(string) bool { return true }, func(name string, t total) {
+		if t.recorded == allSlices || t.starts > 0 { // a one-shot command has only a part of a second
+			served = max(served, t.at+archive.Second)
+		}
 		if name == "" && t.at < end {
 			add(&seconds[(t.at-first)/archive.Second], t.Tally)
 			earliest = min(earliest, t.at)
@@ -64,6 +90,7 @@ func (r *Record) TallyAllNodes(ctx context.Context, status *admin.Status) {
 		return
 	}
 	status.AllNodes, status.Seconds = true, seconds[(earliest-first)/archive.Second:]
+	status.UnservedFor = r.unservedFor(view.Now(), served)
 	for i := range status.Limits {
 		status.Limits[i].Recent = recent[status.Limits[i].Name]
 	}

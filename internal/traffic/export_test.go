@@ -21,7 +21,7 @@ func (r *Record) Replayed(ctx context.Context, policy string, since time.Time, m
 		return true
 	})
 	if err == nil {
-		gaps, err = gapsOf(ctx, c.view, c.span, archive.Calls)
+		gaps, err = r.gaps(ctx, c.view, gapQuery{span: c.span, kinds: []archive.Kind{archive.Calls}})
 	}
 	return events, gaps, err
 }

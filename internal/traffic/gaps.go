@@ -18,10 +18,18 @@ var partOfKind = [archive.Notes + 1]admin.GapPart{
 	archive.Any: admin.LacksAll, archive.Calls: admin.LacksCalls, archive.Surplus: admin.LacksSomeDenials, archive.Denials: admin.LacksDenials,
 }
 
-// gapsOf tells what some kinds of rows lack in a range, as far as the view has found out.
-func gapsOf(ctx context.Context, view *archive.View, s span, kinds ...archive.Kind) ([]admin.Gap, error) {
-	known := view.Gaps(s.first, s.last, kinds...)
-	stops, err := stopsIn(ctx, view, s)
+// A gapQuery asks what some kinds of rows lack in a range.
+type gapQuery struct {
+	span
+	kinds []archive.Kind
+	// hasOwnStart is set if someone named the range's start. The time before the record began is then missing too.
+	hasOwnStart bool
+}
+
+// gaps answers as far as the view has found out.
+func (r *Record) gaps(ctx context.Context, view *archive.View, q gapQuery) ([]admin.Gap, error) {
+	known := view.Gaps(q.first, q.last, q.kinds...)
+	stops, err := r.stopsIn(ctx, view, q)
 	var gaps []admin.Gap
 	for _, g := range slices.Concat(known, stops) {
 		gaps = append(gaps, admin.Gap{Since: timeAt(g.First), Until: timeAt(g.Last + 1), Lacks: partOfKind[g.Kind], Cause: g.Cause})
@@ -30,14 +38,11 @@ func gapsOf(ctx context.Context, view *archive.View, s span, kinds ...archive.Ki
 	return gaps, err
 }
 
-// stopsIn finds the stretches after the record's start in which no process was recording.
-func stopsIn(ctx context.Context, view *archive.View, s span) (stops []archive.Gap, err error) {
+// stopsIn finds the stretches in which no process was recording.
+func (r *Record) stopsIn(ctx context.Context, view *archive.View, q gapQuery) (stops []archive.Gap, err error) {
+	s := q.span
 	kind := finestTotals(view, s.first, totalsKinds[1:])
 	step := stepOf(kind)
-	all := view.Keys(0, math.MaxInt64, kind)
-	if len(all) == 0 {
-		return nil, nil
-	}
 	var list []total
 	err = eachTotal(ctx, view, kind, span{s.first - s.first%step, s.last}, "", func(_ string, t total) { list = append(list, t) })
 	list = inOrder(list)
@@ -47,7 +52,8 @@ func stopsIn(ctx context.Context, view *archive.View, s span) (stops []archive.G
 	stop := func(first, last int64) {
 		stops = appendStops(stops, span{max(first, s.first), min(last, s.last)}, explained, step/slicesPerStep)
 	}
-	next, hasBegun := s.first, all[0].First < s.first-s.first%step
+	next := s.first
+	hasBegun := q.hasOwnStart || len(view.Keys(0, s.first-s.first%step-1, kind)) > 0
 	for _, t := range list {
 		for rest := t.recorded; rest != 0; rest &= rest - 1 {
 			at := t.at + int64(bits.TrailingZeros64(rest))*step/slicesPerStep
@@ -58,7 +64,7 @@ func stopsIn(ctx context.Context, view *archive.View, s span) (stops []archive.G
 		}
 	}
 	if hasBegun {
-		stop(next, min(s.last, view.Now()-archive.Second))
+		stop(next, min(s.last, r.knownUntil(view.Now(), next)-archive.Second))
 	}
 	slices.SortStableFunc(stops, func(a, b archive.Gap) int { return cmp.Compare(b.Last-b.First, a.Last-a.First) })
 	return stops[:min(len(stops), maxStops)], err

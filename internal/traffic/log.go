@@ -52,7 +52,7 @@ func (r *Record) Log(ctx context.Context, q admin.LogQuery, limits []engine.Limi
 		page.Events, err = l.events(ctx)
 	}
 	if err == nil {
-		page.Gaps, err = gapsOf(ctx, view, l.covered(page.Next), l.kinds()...)
+		page.Gaps, err = r.gaps(ctx, view, gapQuery{span: l.covered(page.Next), kinds: l.kinds(), hasOwnStart: !q.Since.IsZero()})
 	}
 	return page, err
 }

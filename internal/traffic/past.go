@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/sluice/sluice/engine"
@@ -63,6 +64,8 @@ type past struct {
 	packSoon, storeSoon chan struct{}
 	stop                func()
 	closing             sync.Once
+	// lastServed is when a node of a shared store was last known to run.
+	lastServed atomic.Int64
 
 	// mu is held while packing.
 	mu     sync.Mutex

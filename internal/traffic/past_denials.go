@@ -42,7 +42,7 @@ func (r *Record) pastDenials(ctx context.Context, q admin.DenialQuery, count int
 		l.Top = slices.Clone(l.Top[:min(count, len(l.Top))])
 	}
 	if err == nil {
-		ranking.Gaps, err = gapsOf(ctx, view, s, archive.Surplus, archive.Denials)
+		ranking.Gaps, err = r.gaps(ctx, view, gapQuery{span: s, kinds: []archive.Kind{archive.Surplus, archive.Denials}, hasOwnStart: true})
 	}
 	return ranking, err
 }

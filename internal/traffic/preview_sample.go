@@ -66,6 +66,9 @@ func (r *Record) withSample(ctx context.Context, q sampleQuery, use func(*sample
 		return basis, ctx.Err()
 	}
 	now := r.clock.Wall()
+	if q.until.After(now) {
+		q.until = time.Time{}
+	}
 	if q.since.IsZero() {
 		q.since = cmp.Or(q.until, now).Add(-time.Duration(q.length))
 	}
@@ -88,7 +91,7 @@ func (r *Record) withSample(ctx context.Context, q sampleQuery, use func(*sample
 	}
 	if err == nil {
 		basis = s.Basis
-		basis.Gaps, err = gapsOf(ctx, calls.view, calls.span, archive.Calls)
+		basis.Gaps, err = r.gaps(ctx, calls.view, gapQuery{span: calls.span, kinds: []archive.Kind{archive.Calls}})
 	}
 	return basis, err
 }

@@ -40,12 +40,14 @@ func (r *Record) Series(ctx context.Context, q admin.SeriesQuery) (admin.Series,
 			all = append(all, t)
 		}
 	})
+	var heard int64
 	for _, t := range inOrder(all) {
+		heard = max(heard, t.recordedUntil(stepOf(kind)))
 		p := &points[(t.at-s.first)/step]
 		p.Starts += t.starts
 		p.Recorded += millis(min(t.recordedMillis(stepOf(kind)), max(view.Now()+1-t.at, 0)))
 	}
-	explainMissing(points, s.first, step, view.Now(), view.Gaps(s.first, s.last, kind))
+	explainMissing(points, s.first, step, r.knownUntil(view.Now(), heard), view.Gaps(s.first, s.last, kind))
 	return admin.Series{Since: timeAt(s.first), Step: millis(step), Points: points, Now: timeAt(view.Now())}, err
 }
 

@@ -44,6 +44,19 @@ func TestASeriesTellsAnOutageFromCalm(t *testing.T) {
 	want(t, describeGaps(gaps), "all stopped 2m31s-5m0s")
 }
 
+func TestTheTimeBeforeTheRecordBeganIsMissing(t *testing.T) {
+	s := running(t, archive.Settings{})
+	s.take("pay", "payer=ann")
+	s.clock.Advance(engine.Minute)
+	since := opening.Add(-24 * time.Hour)
+	for until, wanted := range map[time.Time]time.Time{since.Add(time.Hour): since.Add(time.Hour), s.now(): opening} {
+		lacks := asJSON([]admin.Gap{{Since: since, Until: wanted, Lacks: admin.LacksAll, Cause: admin.GapStopped}})
+		_, gaps := s.log(admin.LogQuery{Since: since, Until: until})
+		want(t, asJSON(gaps), lacks)
+		want(t, asJSON(must.Get(s.Denials(t.Context(), admin.DenialQuery{Since: since, Until: until})).Gaps), lacks)
+	}
+}
+
 func TestAFailingStoreLeavesAGap(t *testing.T) {
 	s := running(t, archive.Settings{})
 	s.take("pay", "payer=ann")

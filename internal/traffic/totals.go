@@ -46,6 +46,14 @@ func (t *total) recordedMillis(step int64) int64 {
 	return (int64(bits.OnesCount64(t.recorded))*step + slicesPerStep - 1) / slicesPerStep
 }
 
+// recordedUntil is the end of its last slice that is on record, or zero.
+func (t *total) recordedUntil(step int64) int64 {
+	if t.recorded == 0 {
+		return 0
+	}
+	return t.at + int64(bits.Len64(t.recorded))*step/slicesPerStep
+}
+
 // totals has those of each limit by its name, and of all traffic under "".
 type totals map[string][]total
 

@@ -15,51 +15,92 @@ const Examples = "1h, yesterday, 14:03, 'monday 9:00' or 2026-01-31"
 
 const dayAndClock = `^(.*?)(?:(?:^| at | |t)(\d{1,2}:\d\d(?::\d\d(?:\.\d{3})?)?))?$`
 
-// Range reads the two ends of a range, either of which may be empty, and is then
-// zero. A time of day alone is the latest one that has passed or, at the end of a
-// range, the first after its start.
+// Moment reads one time. A time of day, a weekday or a date without a year is the latest that has begun.
+func Moment(text string, now time.Time) (time.Time, error) {
+	t, err := parse(text, now)
+	return t.Time, err
+}
+
+// Range reads the two ends of a range, either of which may be empty, and is then zero. A time of day
+// at the end is the first after the start. So is a day that would otherwise come before the start.
 func Range(since, until string, now time.Time) (start, end time.Time, err error) {
 	if since != "" {
-		start, _, err = parse(since, now)
+		start, err = Moment(since, now)
 	}
-	if until == "" || err != nil {
+	switch {
+	case err != nil:
 		return start, end, err
+	case start.After(now):
+		return start, end, engine.Errorf(engine.ErrInvalid, "the range starts at %s, which is yet to come", inZoneOf(now, start))
+	case until == "":
+		return start, end, nil
 	}
-	end, clock, err := parse(until, now)
-	if clock != "" && !start.IsZero() {
-		from := start.In(now.Location())
-		end, _ = atClock(from, clock) // it has parsed once
-		if end.Before(start) {
-			end, _ = atClock(from.AddDate(0, 0, 1), clock)
-		}
+	typed, err := parse(until, now)
+	if err != nil || start.IsZero() {
+		return start, typed.Time, err
+	}
+	end = typed.after(start.In(now.Location()))
+	if !end.After(start) {
+		err = engine.Errorf(engine.ErrInvalid, "the range from %s to %s is empty: its end is not part of it, and a day stands for its start",
+			inZoneOf(now, start), inZoneOf(now, end))
 	}
 	return start, end, err
 }
 
-// parse also returns the text if it is no more than a time of day.
-func parse(text string, now time.Time) (t time.Time, onlyClock string, err error) {
+func inZoneOf(now, t time.Time) string { return t.In(now.Location()).Format(time.DateTime) }
+
+// typedTime is a time, with what else its words may mean.
+type typedTime struct {
+	time.Time
+	// onlyClock is the text if that is no more than a time of day.
+	onlyClock string
+	recurs    interval
+}
+
+// interval is zero for words that name just one day.
+type interval struct{ years, days int }
+
+// after picks the meaning for the end of a range.
+func (t typedTime) after(start time.Time) time.Time {
+	end := t.Time
+	if t.onlyClock != "" {
+		end, _ = atClock(start, t.onlyClock) // it has parsed once
+		if end.Before(start) {
+			end, _ = atClock(start.AddDate(0, 0, 1), t.onlyClock)
+		}
+	} else if end.Before(start) {
+		end = end.AddDate(t.recurs.years, 0, t.recurs.days)
+	}
+	return end
+}
+
+func parse(text string, now time.Time) (t typedTime, err error) {
+	if regexp.MustCompile(`\dM\b`).MatchString(text) {
+		return t, engine.Errorf(engine.ErrInvalid, "%.80q could be in minutes or in months: write it like 1m, or like 30d", text)
+	}
 	words := strings.Join(strings.Fields(strings.ToLower(text)), " ")
-	if t, ok := instant(words, now); ok {
-		return t, "", nil
+	if at, ok := instant(words, now); ok {
+		return typedTime{Time: at}, nil
 	}
 	var day time.Time
 	parts := regexp.MustCompile(dayAndClock).FindStringSubmatch(words)
 	if parts != nil && words != "" {
-		day = startOfDay(cmp.Or(parts[1], "today"), now)
+		day, t.recurs = startOfDay(cmp.Or(parts[1], "today"), now)
 	}
-	t = day
+	t.Time = day
 	if !day.IsZero() && parts[2] != "" {
-		t, err = atClock(day, parts[2])
+		t.Time, err = atClock(day, parts[2])
 	}
 	switch {
 	case day.IsZero() || err != nil:
-		return time.Time{}, "", engine.Errorf(engine.ErrInvalid, "%.80q is not a time: write it like %s", text, Examples)
+		return typedTime{}, engine.Errorf(engine.ErrInvalid, "%.80q is not a time: write it like %s", text, Examples)
 	case parts[1] != "":
-		return t, "", nil
+		return t, nil
 	case t.After(now):
-		t, err = atClock(day.AddDate(0, 0, -1), parts[2])
+		t.Time, err = atClock(day.AddDate(0, 0, -1), parts[2])
 	}
-	return t, parts[2], err
+	t.onlyClock = parts[2]
+	return t, err
 }
 
 // instant reads what needs no calendar. A number alone could be seconds, an hour or a year.
@@ -75,27 +116,30 @@ func instant(words string, now time.Time) (_ time.Time, ok bool) {
 	return t, err == nil
 }
 
-// startOfDay is zero if the words name no day. A weekday, or a date without a year, is the latest that has begun.
-func startOfDay(words string, now time.Time) time.Time {
+// startOfDay is zero if the words name no day.
+func startOfDay(words string, now time.Time) (_ time.Time, recurs interval) {
 	today := onDay(now, time.Time{}, now.Location())
 	for back := range 7 {
 		day := today.AddDate(0, 0, -back)
 		weekday := strings.ToLower(day.Weekday().String())
-		if words == weekday || words == weekday[:3] || back == 0 && words == "today" || back == 1 && words == "yesterday" {
-			return day
+		if words == weekday || words == weekday[:3] {
+			return day, interval{days: 7}
+		}
+		if back == 0 && words == "today" || back == 1 && words == "yesterday" {
+			return day, interval{}
 		}
 	}
 	date, hasYear, err := readDate(words, new(DateOrder))
 	if err != nil {
-		return time.Time{}
+		return time.Time{}, interval{}
 	}
 	if hasYear {
-		return onDay(date, time.Time{}, now.Location())
+		return onDay(date, time.Time{}, now.Location()), interval{}
 	}
 	for year := now.Year(); ; year-- {
 		day := time.Date(year, date.Month(), date.Day(), 0, 0, 0, 0, now.Location())
 		if !day.After(now) && day.Month() == date.Month() { // not every year has 29 February
-			return day
+			return day, interval{years: 1}
 		}
 	}
 }

@@ -25,6 +25,9 @@ func TestTimesAsPeopleTypeThem(t *testing.T) {
 		{"14:00", "15:00", "2026-03-30T14:00:00+02:00", "2026-03-30T15:00:00+02:00"},
 		{"yesterday at 14:03", "14:10", "2026-03-29T14:03:00+02:00", "2026-03-29T14:10:00+02:00"},
 		{"fri 23:50", "0:10", "2026-03-27T23:50:00+01:00", "2026-03-28T00:10:00+01:00"},
+		{"monday", "friday", "2026-03-30T00:00:00+02:00", "2026-04-03T00:00:00+02:00"},
+		{"wed", "fri 9:00", "2026-03-25T00:00:00+01:00", "2026-03-27T09:00:00+01:00"},
+		{"mar 1", "mar 31", "2026-03-01T00:00:00+01:00", "2026-03-31T00:00:00+02:00"},
 		{"Monday", "", "2026-03-30T00:00:00+02:00"},
 		{"2026-01-31", "2026-2-1 8:00", "2026-01-31T00:00:00+01:00", "2026-02-01T08:00:00+01:00"},
 		{"2026-01-31 14:03:12.345", "2026-12-01T00:00", "2026-01-31T14:03:12.345+01:00", "2026-12-01T00:00:00+01:00"},
@@ -42,9 +45,23 @@ func TestTimesAsPeopleTypeThem(t *testing.T) {
 			t.Errorf("%q to %q: got %q, %v, want %q", c[0], c[1], got, err, c[2:])
 		}
 	}
-	for _, text := range []string{" ", "14", "2026", "25:00", "14:3", "1/2/2026", "2026-02-30", "tomorrow", "1w", "yesterday 14", "\xff"} {
+	for _, text := range []string{" ", "14", "2026", "25:00", "14:3", "1/2/2026", "2026-02-30", "tomorrow", "1w", "1M", "2M ago", "yesterday 14", "\xff"} {
 		if start, _, err := when.Range(text, "", now); !errors.Is(err, engine.ErrInvalid) {
 			t.Errorf("%q: got %v, %v", text, start, err)
 		}
+	}
+}
+
+func TestARangeThatCanHoldNothingIsRefusedInTheLocalZone(t *testing.T) {
+	now := time.Date(2026, 3, 30, 14, 30, 0, 0, time.FixedZone("", 5*60*60))
+	for _, c := range [][3]string{
+		{"today", "today", "from 2026-03-30 00:00:00 to 2026-03-30 00:00:00 is empty"},
+		{"10:05", "10:05", "is empty"},
+		{"monday", "yesterday", "is empty"},
+		{"1h", "2026-03-30T07:00:00Z", "from 2026-03-30 13:30:00 to 2026-03-30 12:00:00"},
+		{"today 15:00", "", "starts at 2026-03-30 15:00:00, which is yet to come"},
+	} {
+		_, _, err := when.Range(c[0], c[1], now)
+		must.Fail(t, err, engine.ErrInvalid, c[2])
 	}
 }

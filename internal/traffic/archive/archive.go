@@ -214,7 +214,7 @@ func (a *Archive) store(ctx context.Context, b batch, spare int64) (room int64, 
 	if err := listing.Change(ctx, remove, add, room); err != nil {
 		return room, err
 	}
-	a.noteContent(p)
+	a.noteContent(p, false)
 	return room, nil
 }
 

@@ -56,7 +56,7 @@ func (a *Archive) view(ctx context.Context, kinds []Kind) (*View, error) {
 	}
 	p.Settings = a.given.or(stored.Settings)
 	p.gaps = slices.Concat(p.gaps, stored.gaps, endingBy(listing.Lost(), p.now))
-	a.noteContent(p)
+	a.noteContent(p, len(listing.Lost()) > 0)
 	return &View{p}, nil
 }
 
@@ -160,7 +160,7 @@ func (a *Archive) lastHealth() health {
 }
 
 // noteContent, like noteFailure, needs the turn.
-func (a *Archive) noteContent(p *plan) {
+func (a *Archive) noteContent(p *plan, isDamaged bool) {
 	oldest := func(kind Kind) (since time.Time) {
 		if keys := p.byKind[kind]; len(keys) > 0 {
 			since = time.UnixMilli(keys[0].First).UTC()
@@ -170,6 +170,7 @@ func (a *Archive) noteContent(p *plan) {
 	h, s := a.lastHealth(), a.withDefaults(p.Settings)
 	h.Bytes, h.MostBytes, h.MaxAge = p.weight(), s.Size, engine.Duration(s.Age)
 	h.CallsSince, h.DenialsSince, h.TotalsSince = oldest(Calls), oldest(Denials), oldest(Hours)
+	h.Damaged = isDamaged
 	h.seen = time.Now()
 	a.health.Store(&h)
 }
