@@ -244,9 +244,12 @@ func TestACopyDoesNotAddTheLogToATransactionThatHasIt(t *testing.T) {
 	m := newMachine(t)
 	var d *DB
 	var isArmed, addsLog, wasTried atomic.Bool
+	var lastStep string
 	d = m.open(func(o *Options) {
 		o.interrupt = func(step string) error {
-			if step != "sync" || !isArmed.Swap(false) {
+			syncsTransaction := step == "sync" && lastStep == "head"
+			lastStep = step
+			if !syncsTransaction || !isArmed.Swap(false) {
 				return nil
 			}
 			tx, logged, err := d.writer.store.beginCopy()
@@ -261,7 +264,11 @@ func TestACopyDoesNotAddTheLogToATransactionThatHasIt(t *testing.T) {
 	startLog(t, d)
 	take(t, d, "count", "ann")
 	isArmed.Store(true)
-	must.Do(t, takeMany(d, "count", longKey, 20)) // too much for the log
+	for range logBytes / pageSize { // the log fills up at the latest
+		if !wasTried.Load() {
+			must.Do(t, takeMany(d, "count", longKey, 20))
+		}
+	}
 	if !wasTried.Load() || addsLog.Load() {
 		t.Errorf("a copy was begun: %t; it would add the log: %t", wasTried.Load(), addsLog.Load())
 	}
