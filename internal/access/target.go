@@ -2,6 +2,7 @@ package access
 
 import (
 	"path"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -37,18 +38,33 @@ const PathAttr = "path"
 // Path returns the path of a request's target: without its query or parameters, decoded
 // once, and with no empty, "." or ".." segment, so with no final slash either.
 func Path(target string) string {
-	if end := strings.IndexAny(target, "?#"); end >= 0 {
-		target = target[:end]
-	}
+	target = withoutQuery(target)
 	if target == "" || target == "*" {
 		return target
 	}
 	if target[0] != '/' {
 		target = "/" + withoutOrigin(target)
 	}
-	// One server reads the segments before it decodes them, and a proxy may decode them for it.
-	decoded := unescape(plainSegments(target))
-	return escapeNonText(path.Clean(plainSegments(decoded)))
+	return escapeNonText(path.Clean(plainSegments(unescape(target))))
+}
+
+// IsAmbiguousPath reports whether servers take a target for different paths, so that no one [Path] is
+// safe. They differ on whether a backslash or a ; ends a segment, and on whether they decode it first.
+func IsAmbiguousPath(target string) bool {
+	target = withoutQuery(target)
+	decoded := unescape(target)
+	if !strings.ContainsAny(decoded, `\;`) {
+		return false
+	}
+	pieces := strings.FieldsFunc(decoded, func(letter rune) bool { return strings.ContainsRune(`/\;`, letter) })
+	return slices.Contains(pieces, "..") || Path(plainSegments(target)) != Path(target)
+}
+
+func withoutQuery(target string) string {
+	if end := strings.IndexAny(target, "?#"); end >= 0 {
+		return target[:end]
+	}
+	return target
 }
 
 // withoutOrigin takes http://host/a, and also http:/a, which Go's servers accept.

@@ -18,7 +18,7 @@ func TestSpellingsOfOnePath(t *testing.T) {
 			"/login", "//login", "/x/../login", "/%6cogin", "/%6Cogin", "/login/", "/./login/.", "/../../login", "/x/%2e%2E/login",
 			"/x%2f..%2flogin", "/login?next=/../x", "/login#/../x", "/login?a=%zz", "/%zz/../login", "login",
 			"http://app.example.com/login", "HTTPS://app.example.com:443//login?x", "http:/login", "x:/login", "http:///login",
-			"/login;jsessionid=1", "/;a/login", "/x/..;/login", "/login;a=%2Fb", "/login%3Ba", `/x\..\login`, `/x;\..\login`, "/x%5c..%5Clogin",
+			"/login;jsessionid=1", "/;a/login", "/login%3Ba", `/\login`, "/%5clogin",
 		},
 		"/":              {"/", "//", "/?x", "/x/..", "http://app.example.com", "http://app.example.com?x=/login"},
 		"/Login":         {"/Login"},
@@ -36,6 +36,22 @@ func TestSpellingsOfOnePath(t *testing.T) {
 		for _, target := range targets {
 			if got := access.Path(target); got != want {
 				t.Errorf("%q gives %q, want %q", target, got, want)
+			}
+		}
+	}
+}
+
+func TestPathsThatServersReadDifferently(t *testing.T) {
+	for want, targets := range map[bool][]string{
+		true: {
+			"/x/..;/login", `/x\..\login`, `/a\b/../login`, "/a%5Cb/../login", "/x;%2f..%2flogin", "/api/;/../login", "/api/..;",
+			"/api/files/%2e%2e%5C..%5Cx", "/login;a=%2Fb", "/;%2flogin",
+		},
+		false: {"/x/../login", "/login;a=1", `/a\b`, "/range/1..5;a", "/x/../login?a=;", "/a;b?next=/../x", "", "*"},
+	} {
+		for _, target := range targets {
+			if got := access.IsAmbiguousPath(target); got != want {
+				t.Errorf("%q gives %t", target, got)
 			}
 		}
 	}

@@ -81,6 +81,9 @@ func (s Sources) partValue(r *http.Request, part requestPart) (string, error) {
 	if lacks(r, part.header) {
 		return "", engine.Errorf(engine.ErrInvalid, "cannot tell %s: the proxy must set %s", part.name, part.header)
 	}
+	if part.name == access.PathAttr && access.IsAmbiguousPath(r.Header.Get(part.header)) {
+		return "", engine.Errorf(engine.ErrInvalid, "the path is ambiguous: servers differ on a backslash or ; beside a .. or an escaped slash")
+	}
 	return headerValue(r, part.header, part.clean)
 }
 

@@ -134,6 +134,7 @@ func (p *proxiedSite) knowsTheRequest() {
 		for _, path := range []string{"/login?a=b", "//login", "/x/../login", "/%6cogin", "/login/", "/;a/login;b", "/login?" + strings.Repeat("a", 4000)} {
 			p.visit(from, "POST", path, "", client).is(429, refusal)
 		}
+		p.visit(from, "POST", "/x/..;/login", "", client).is(400, "ambiguous")
 		p.visit(from, "POST", "/login", "", client, "Host: APP.example.com:80").is(429, refusal)
 		p.visit(from, "POST", "/login", "", append(lies, client)...).is(429, refusal)
 		p.visit(from, "POST", "/login", "", client, "Connection: X-Forwarded-Method, X-Forwarded-Host, X-Forwarded-Uri").is(429, refusal)
