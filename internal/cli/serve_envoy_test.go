@@ -13,6 +13,7 @@ import (
 	common "github.com/envoyproxy/go-control-plane/envoy/extensions/common/ratelimit/v3"
 	rls "github.com/envoyproxy/go-control-plane/envoy/service/ratelimit/v3"
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/metadata"
@@ -143,6 +144,15 @@ func TestWhatFailsBeforeItIsDecidedReachesTheOperator(t *testing.T) {
 	s.gateway(insecure.NewCredentials(), "").asks("ResourceExhausted", "edge", entry("org="+strings.Repeat("a", front.MaxMessageBytes)))
 	s.await("a call from Envoy failed")
 	m.run(0, "status", "FAILED", "1 call,", "larger than max")
+
+	conn, err := grpc.NewClient(s.envoyAddress(), grpc.WithTransportCredentials(insecure.NewCredentials()))
+	m.check(err)
+	defer conn.Close()
+	for _, method := range []string{"/envoy.service.ratelimit.v2.RateLimitService/ShouldRateLimit", "/grpc.health.v1.Health/None"} {
+		err := conn.Invoke(t.Context(), method, &rls.RateLimitRequest{}, &rls.RateLimitResponse{})
+		m.expect(method, int(status.Code(err)), int(codes.Unimplemented), "", nil)
+	}
+	m.run(0, "status", "2 calls,", "ratelimit.v2")
 
 	s.gateway(credentials.NewTLS(m.certify()), "").asks("Unavailable", "edge", entry("org=acme"))
 	testenv.Eventually(t, "the connection is reported", func() bool {

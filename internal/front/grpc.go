@@ -44,6 +44,10 @@ func StartGRPC(ln net.Listener, services []Service, report func(error), config C
 		grpc.StaticConnWindowSize(http2WindowBytes),
 		grpc.ConnectionTimeout(headerTimeout),
 		grpc.NumStreamWorkers(callWorkers),
+		grpc.UnknownServiceHandler(func(_ any, stream grpc.ServerStream) error {
+			method, _ := grpc.MethodFromServerStream(stream)
+			return reportCall(report, stream, status.Errorf(codes.Unimplemented, "there is no method %.200q", method))
+		}),
 		// The default would hang up on a client that pings more often than every five minutes.
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: time.Second / 2, PermitWithoutStream: true}),
 	}

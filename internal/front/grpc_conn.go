@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net"
+	"strings"
 	"sync/atomic"
 
 	"google.golang.org/grpc"
@@ -109,8 +110,13 @@ func (x *grpcCall) receive(message any) error {
 }
 
 // fail is for an error that the call's service does not get to see.
-func (x *grpcCall) fail(err error) error {
-	x.conn.report(errors.New(status.Convert(err).Message()))
+func (x *grpcCall) fail(err error) error { return reportCall(x.conn.report, x.stream, err) }
+
+// reportCall passes over gRPC's own services, such as health checks and reflection.
+func reportCall(report func(error), stream grpc.ServerStream, err error) error {
+	if method, _ := grpc.MethodFromServerStream(stream); !strings.HasPrefix(method, "/grpc.") {
+		report(errors.New(status.Convert(err).Message()))
+	}
 	return err
 }
 

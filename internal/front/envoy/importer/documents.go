@@ -99,7 +99,8 @@ func (im *importer) readDocument(s source, document *yaml.Node) error {
 		return im.readConfig(s, document)
 	case kind.Value == "ConfigMap":
 		return im.readConfigMap(s, document)
-	case kind.Value == "Secret" && holdsRates(document):
+	case kind.Value == "Secret" && (holdsConfig(member(document, "data")) || holdsConfig(member(document, "stringData"))):
+		im.configs++
 		im.skipped = append(im.skipped, im.lose(s.at(kind.Line), "this Secret is not read: save its configuration as a file, and import that"))
 		return nil
 	case !strings.HasSuffix(kind.Value, "List") || items == nil:
@@ -114,14 +115,17 @@ func (im *importer) readDocument(s source, document *yaml.Node) error {
 	return nil
 }
 
-// holdsRates reports whether any text within a node, plain or in base64, is meant as a configuration.
-func holdsRates(n *yaml.Node) bool {
-	decoded, _ := base64.StdEncoding.DecodeString(n.Value) // what is not base64 is looked at as it is
-	return namesRates(n.Value) || namesRates(string(decoded)) || slices.ContainsFunc(n.Content, holdsRates)
+// holdsConfig takes a Secret's texts, plain or in base64, or nil.
+func holdsConfig(texts *yaml.Node) bool {
+	return texts != nil && slices.ContainsFunc(texts.Content, func(text *yaml.Node) bool {
+		decoded, _ := base64.StdEncoding.DecodeString(text.Value) // what is not base64 is looked at as it is
+		return isMeantAsConfig(text.Value) || isMeantAsConfig(string(decoded))
+	})
 }
 
-func namesRates(text string) bool {
-	return strings.Contains(text, "descriptors") || strings.Contains(text, "requests_per_unit")
+// isMeantAsConfig goes by a text's words, since it may not parse.
+func isMeantAsConfig(text string) bool {
+	return strings.Contains(text, "domain") && (strings.Contains(text, "descriptors") || strings.Contains(text, "requests_per_unit"))
 }
 
 func (im *importer) skip(at place, what string) {
@@ -153,7 +157,7 @@ func (im *importer) readData(outer source, name string, value *yaml.Node) error 
 	if value.Kind != yaml.ScalarNode {
 		return outer.at(value.Line).errorf("%.80q must be a text: put a | after its colon", name)
 	}
-	if !strings.Contains(value.Value, "domain") && !namesRates(value.Value) {
+	if !strings.Contains(value.Value, "domain") && !strings.Contains(value.Value, "descriptors") {
 		im.skip(outer.at(value.Line), name)
 		return nil
 	}
@@ -162,7 +166,7 @@ func (im *importer) readData(outer source, name string, value *yaml.Node) error 
 		s.above, s.oneString = value.Line-1, true
 	}
 	documents, err := s.documents([]byte(value.Value))
-	if err != nil && namesRates(value.Value) {
+	if err != nil && (isMeantAsConfig(value.Value) || strings.Contains(value.Value, "descriptors")) {
 		return err
 	}
 	isConfig := func(n *yaml.Node) bool { return member(n, "domain") != nil || member(n, "descriptors") != nil }

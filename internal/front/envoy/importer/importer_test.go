@@ -124,7 +124,7 @@ descriptors:
 
 func TestNothingThatIsMeantAsARuleIsLeftOutInSilence(t *testing.T) {
 	const config = "{domain: b, descriptors: [{key: k, " + minutely + "}]}"
-	result, _ := imported(t, `{kind: Secret, stringData: {password: hunter2}}
+	result, _ := imported(t, `{kind: Secret, metadata: {name: domain-descriptors}, stringData: {password: hunter2}}
 ---
 {kind: Secret, stringData: {b.yaml: "`+config+`"}}
 ---
@@ -137,6 +137,14 @@ descriptors:
 	wantAll(t, strings.Join(result.Losses, "\n"), "a.yaml:3: this Secret is not read", "a.yaml:5: this Secret", `a.yaml:10: the unknown field "colour"`)
 	if len(result.Losses) != 3 || strings.Contains(result.Text, "hunter2") {
 		t.Errorf("%q in:\n%s", result.Losses, result.Text)
+	}
+}
+
+func TestANoteIsNoConfigurationButASecretAloneIs(t *testing.T) {
+	result, _ := imported(t, "kind: ConfigMap\ndata:\n  a: 'domain: a'\n  README: 'Note: to raise it: edit requests_per_unit.'\n",
+		"{kind: Secret, stringData: {b: '{domain: b, descriptors: []}'}}")
+	if len(result.Losses) != 1 || !strings.HasPrefix(result.Losses[0], "b.yaml:1: this Secret") {
+		t.Errorf("got %q", result.Losses)
 	}
 }
 
