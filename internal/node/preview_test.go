@@ -54,6 +54,14 @@ func TestPreviewGuessesTheSettlementOfANewlyAdmittedCall(t *testing.T) {
 	}
 }
 
+func TestAPreviewSaysThatItLeavesOutAShadowLimitsDenials(t *testing.T) {
+	f := withPlans(t)
+	f.spend("1", "agent=a org=o", 90, 90)
+	f.wantWarnings("llm.budget", "cap=5 shadow=true",
+		"these figures cannot show who would run out later, since the record is shorter than the day that llm.budget counts by",
+		"llm.budget is a shadow limit, so these figures leave out what it would deny: preview it with shadow=false")
+}
+
 func TestPreviewFollowsTheDate(t *testing.T) {
 	f := &fixture{t: t, clock: new(engine.ManualClock)}
 	f.clock.Advance(20*engine.Day - engine.Minute)
