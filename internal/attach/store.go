@@ -38,7 +38,7 @@ func Embed(ctx context.Context, o Options) (*node.Node, error) {
 	}
 	if shared, ok := store.(*fleet.Store); ok {
 		record.Shelf, record.AllNodes = shared.Record(), !o.NoRecord
-		record.Bystander = o.Watch && !o.Seed
+		record.Bystander = !o.Seed
 	} else {
 		record.Shelf = recordfile.Beside(o.DB)
 	}

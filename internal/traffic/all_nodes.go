@@ -32,9 +32,14 @@ func (r *Record) complete() int64 {
 	return at - at%archive.Second
 }
 
+// mayBeIdleSince reports whether a node may have run since then, and have yet to say so.
+func (r *Record) mayBeIdleSince(since, now int64) bool {
+	return r.hasAllNodes() && now-since <= longestSilence
+}
+
 // knownUntil is now, unless the time since anyone was last heard may be only that of idle nodes.
 func (r *Record) knownUntil(now, heard int64) int64 {
-	if r.hasAllNodes() && now-heard <= longestSilence {
+	if r.mayBeIdleSince(heard, now) {
 		return min(heard, now)
 	}
 	return now
@@ -46,7 +51,7 @@ func (r *Record) unservedFor(now, served int64) engine.Duration {
 		r.past.lastServed.Store(served)
 	}
 	served = r.past.lastServed.Load()
-	if served == 0 || now-served <= longestSilence {
+	if served == 0 || r.mayBeIdleSince(served, now) {
 		return 0
 	}
 	return millis(now - served)
@@ -74,7 +79,7 @@ func (r *Record) TallyAllNodes(ctx context.Context, status *admin.Status) {
 	recentSince := view.Now() - (recentSeconds+1)*archive.Second
 	var served int64
 	err = eachTotalOf(ctx, view, archive.Seconds, span{first, view.Now()}, func(string) bool { return true }, func(name string, t total) {
-		if t.recorded == allSlices || t.starts > 0 { // a one-shot command has only a part of a second
+		if t.recorded == allSlices || t.starts > 0 { // a bystander has only the moments of its calls
 			served = max(served, t.at+archive.Second)
 		}
 		if name == "" && t.at < end {

@@ -50,6 +50,9 @@ func (r *Record) stopsIn(ctx context.Context, view *archive.View, q gapQuery) (s
 	explained := view.Gaps(s.first, s.last, kind)
 	slices.SortFunc(explained, func(a, b archive.Gap) int { return cmp.Compare(a.First, b.First) })
 	stop := func(first, last int64) {
+		if r.mayBeIdleSince(first, view.Now()) {
+			return
+		}
 		stops = appendStops(stops, span{max(first, s.first), min(last, s.last)}, explained, step/slicesPerStep)
 	}
 	next := s.first
@@ -64,7 +67,7 @@ func (r *Record) stopsIn(ctx context.Context, view *archive.View, q gapQuery) (s
 		}
 	}
 	if hasBegun {
-		stop(next, min(s.last, r.knownUntil(view.Now(), next)-archive.Second))
+		stop(next, min(s.last, view.Now()-archive.Second))
 	}
 	slices.SortStableFunc(stops, func(a, b archive.Gap) int { return cmp.Compare(b.Last-b.First, a.Last-a.First) })
 	return stops[:min(len(stops), maxStops)], err

@@ -35,7 +35,7 @@ type Keeping struct {
 	Off bool
 	// AllNodes is set if the shelf has the calls of other nodes too, and any that this one decides.
 	AllNodes bool
-	// Bystander is for a live view of a shared store. That it runs must not make an outage of the nodes look like calm.
+	// Bystander is for a live view or a command on a shared store. That it runs must not make an outage of the nodes look like calm.
 	Bystander bool
 }
 

@@ -22,7 +22,7 @@ func Moment(text string, now time.Time) (time.Time, error) {
 }
 
 // Range reads the two ends of a range, either of which may be empty, and is then zero. A time of day
-// at the end is the first after the start. So is a day that would otherwise come before the start.
+// at the end is the first from the start on. So is a day that would otherwise come before the start.
 func Range(since, until string, now time.Time) (start, end time.Time, err error) {
 	if since != "" {
 		start, err = Moment(since, now)
@@ -68,8 +68,12 @@ func (t typedTime) after(start time.Time) time.Time {
 		if end.Before(start) {
 			end, _ = atClock(start.AddDate(0, 0, 1), t.onlyClock)
 		}
-	} else if end.Before(start) {
-		end = end.AddDate(t.recurs.years, 0, t.recurs.days)
+	}
+	for n := 1; t.recurs != (interval{}) && end.Before(start); n++ {
+		next := t.AddDate(n*t.recurs.years, 0, n*t.recurs.days)
+		if t.recurs.years == 0 || next.Month() == t.Month() { // not every year has 29 February
+			end = next
+		}
 	}
 	return end
 }
