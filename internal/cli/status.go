@@ -46,15 +46,7 @@ func writeStatus(w io.Writer, s admin.Status) {
 	if s.Store.Error != "" {
 		facts.add("", "FAILING: "+s.Store.Error)
 	}
-	if r := s.Record; r != nil && (r.Bytes > 0 || r.Damaged || r.Error != "") {
-		facts.add("record", show.Record(*r))
-		if r.Damaged {
-			facts.add("", "DAMAGED: 'sluice log' tells what is lost, and the next write keeps the rest")
-		}
-		if r.Error != "" {
-			facts.add("", "NOT KEPT: "+r.Error)
-		}
-	}
+	facts = append(facts, recordFacts(s.Record)...)
 	facts.add("memory", show.Memory(s.Memory))
 	if full := show.FullLimits(s.Limits); full != "" {
 		facts.add("", "FULL: "+full)
@@ -161,4 +153,19 @@ func describeStore(h admin.StoreHealth) string {
 		text += fmt.Sprintf(", sync p99 %.1fms", float64(h.SyncP99Micros)/1000)
 	}
 	return text
+}
+
+// recordFacts has none for a record that is nil or empty.
+func recordFacts(r *admin.RecordHealth) (facts table) {
+	if r == nil || r.Bytes == 0 && !r.Damaged && r.Error == "" {
+		return nil
+	}
+	facts.add("record", show.Record(*r))
+	if r.Damaged {
+		facts.add("", "DAMAGED: 'sluice log' tells what is lost, and the next write keeps the rest")
+	}
+	if r.Error != "" {
+		facts.add("", "NOT KEPT: "+r.Error)
+	}
+	return facts
 }
