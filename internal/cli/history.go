@@ -32,7 +32,9 @@ The newest 1,000 changes are kept, and up to 10,000 edits of limits before those
 	since := cmd.Flags().String("since", "", "list all changes from this `TIME` on, such as "+when.Examples)
 	pageFlags(cmd, &query.Count, &query.Offset, 20)
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
-		query.Since, _, err = when.Range(*since, "", time.Now())
+		if *since != "" {
+			query.Since, err = when.Moment(*since, time.Now())
+		}
 		if err != nil {
 			return err
 		}

@@ -93,7 +93,7 @@ func TestEnvoysCallsAreDurableAndCanBeWatchedAndPlayedAgain(t *testing.T) {
 	m.run(0, "status", "5 allowed, 2 denied")
 	// A third request for ann would fit, and so leave the org nothing for its check.
 	m.run(0, "set edge.per-user cap=3 --dry-run --json", `"denied_before":2`, `"denied_after":2`, `"freed":1`)
-	m.write("calls.jsonl", []byte(m.run(0, "log --since 1h --json")))
+	m.write("calls.jsonl", []byte(m.run(0, "log --json")))
 	m.run(0, "replay calls.jsonl --json", `"calls":5`, `"admitted":3`, `"denied":2`)
 
 	_ = g.end(syscall.SIGKILL)

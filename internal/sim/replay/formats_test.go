@@ -150,8 +150,8 @@ func TestALogGivesTheRequestAsForwardAuthDoes(t *testing.T) {
 		`GET http://a.org/login HTTP/1.1`:     {"GET", "/login"},
 		`GET   /login HTTP/1.1`:               {"GET", "/login"},
 		`GET /gr\xC3\xB6\xc3\x9fe HTTP/1.1`:   {"GET", "/größe"},
-		`GET /a\x22b\"c\\d\x5Ce\xff HTTP/1.1`: {"GET", `/a"b"c\d\e%FF`},
-		`GET /a\q HTTP/1.1`:                   {"GET", `/a\q`},
+		`GET /a\x22b\"c\\d\x5Ce\xff HTTP/1.1`: {"GET", `/a"b"c/d/e%FF`},
+		`GET /a\q HTTP/1.1`:                   {"GET", "/a/q"},
 		`\x16\x03\x01`:                        {`\x16\x03\x01`, "-"},
 	} {
 		got := calls(`A.org.:80 192.0.2.1 - - [31/Jan/2026:12:00:00 +0000] "`+request+`" 200 5`, looking("", "host", "method", "path"))
