@@ -8,12 +8,18 @@ import (
 
 // SmallestRate returns the smallest cap, up to most, at which a bucket with this window and
 // burst has room for all uses of one tier, or zero if the burst is too small for them.
-// most must be a power of two. A bucket's cap is also how fast it refills, so no single run shows this.
-func (Host) SmallestRate(n Numbers, uses []stats.Use, tier int32, most int64) int64 {
-	charges := make([]bucketCharge, len(uses))
+// The other tiers have the caps given. most must be a power of two.
+// A bucket's cap is also how fast it refills, so no single run shows this.
+func (Host) SmallestRate(n Numbers, caps []int64, uses []stats.Use, tier uint8, most int64) int64 {
+	run := bucketRun{uses: uses, charges: make([]bucketCharge, len(uses))}
+	for _, size := range caps {
+		n.Cap = size
+		run.tiers = append(run.tiers, bucketKind.measure(&n))
+	}
 	fits := func(rate int64) bool {
 		n.Cap = rate
-		return bucketFits(bucketKind.measure(&n), uses, tier, charges)
+		run.tiers[tier] = bucketKind.measure(&n)
+		return run.spares(tier)
 	}
 	enough := int64(1)
 	for ; !fits(enough); enough *= 2 {
@@ -25,28 +31,62 @@ func (Host) SmallestRate(n Numbers, uses []stats.Use, tier int32, most int64) in
 	return least + int64(sort.Search(int(enough-least), func(i int) bool { return fits(least + int64(i)) }))
 }
 
-// bucketCharge is what a receipt would remember of a use. The epoch counts the times that the bucket was full again.
+// bucketRun takes one key's bucket through its uses.
+type bucketRun struct {
+	tiers   []measures
+	uses    []stats.Use
+	charges []bucketCharge
+	bucket  bucket
+	// refillsBy is the tier of the last use that was charged.
+	refillsBy uint8
+	// epoch counts the times that the bucket was found full, as it is at the first use.
+	epoch int64
+}
+
+// bucketCharge is what a receipt would remember of a use. It is zero for one that was not charged.
 type bucketCharge struct{ mark, epoch int64 }
 
-func bucketFits(m measures, uses []stats.Use, tier int32, charges []bucketCharge) bool {
-	var b bucket
-	var epoch int64
-	for i, u := range uses {
-		if !b.expire(m.expiry, Time(u.At)) {
-			epoch++
+// spares reports whether no use of the tier is denied.
+func (r *bucketRun) spares(tier uint8) bool {
+	r.bucket = bucket{}
+	for i, u := range r.uses {
+		if !r.bucket.expire(r.tiers[r.refillsBy].expiry, Time(u.At)) {
+			r.epoch++
 		}
+		r.charges[i] = bucketCharge{}
+		terms := &r.tiers[u.Tier]
+		isDenied := u.Needs > max(terms.size-r.bucket.missing, 0)
 		switch {
-		case u.Tier == tier && u.Needs > max(m.size-b.missing, 0):
+		case isDenied && u.Tier == tier:
 			return false
-		case u.Lowers == 0:
-			units := max(addSat(b.missing, u.Units), 0) - b.missing
-			charges[i] = bucketCharge{b.add(&charge{at: Time(u.At), units: units}), epoch}
-		case charges[u.Lowers-1].epoch == epoch:
-			first := uses[u.Lowers-1]
-			b.giveBack(&charge{at: Time(first.At), units: first.Units, stays: u.Units, mark: charges[u.Lowers-1].mark})
+		case u.Corrects > 0:
+			r.correct(u)
+		case u.Units < 0:
+			r.add(u.At, u.Units)
+		case !terms.off && !u.OnlyChecks && (!isDenied || u.Spent):
+			r.refillsBy = u.Tier
+			r.charges[i] = bucketCharge{r.add(u.At, u.Units), r.epoch}
 		}
 	}
 	return true
+}
+
+func (r *bucketRun) add(at, units int64) (mark int64) {
+	missing := max(addSat(r.bucket.missing, units), 0)
+	return r.bucket.add(&charge{at: Time(at), units: missing - r.bucket.missing})
+}
+
+func (r *bucketRun) correct(u stats.Use) {
+	first, charged := r.uses[u.Corrects-1], r.charges[u.Corrects-1]
+	if u.Units < first.Units && charged.epoch == r.epoch {
+		r.bucket.giveBack(&charge{at: Time(first.At), units: first.Units, stays: u.Units, mark: charged.mark})
+	}
+	if u.Units > first.Units && charged.epoch != 0 {
+		if r.bucket.missing == 0 {
+			r.refillsBy = first.Tier
+		}
+		r.add(u.At, u.Units-first.Units)
+	}
 }
 
 // ChargedTo returns what [Engine.Charge] would add to a limit. It looks at no key or override.

@@ -51,8 +51,10 @@ type Use struct {
 	At int64
 	// Needs is the room without which it is denied, and Units what it is charged or, if negative, gives back.
 	Needs, Units int64
-	// Lowers, unless zero, numbers an earlier use from 1, whose charge drops to Units.
-	Lowers int32
-	// Tier is any number that stands for the call's tier.
-	Tier int32
+	// Corrects, unless zero, numbers an earlier use from 1, whose charge becomes Units.
+	Corrects int32
+	// Tier is the number of the call's tier.
+	Tier uint8
+	// OnlyChecks marks a use that is never charged, and Spent one that is charged even without room.
+	OnlyChecks, Spent bool
 }

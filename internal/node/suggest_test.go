@@ -46,17 +46,28 @@ func newInMemory(t *testing.T, text string) *fixture {
 	return f
 }
 
-// callAPI makes the same calls for the same seed, whatever the answers, and returns
-// the users of each plan that the measured limit denied.
+// callAPI has many users, who each keep their plan.
 func (f *fixture) callAPI(seed uint64) (denied map[string]map[string]bool) {
+	return f.callAPIAs(seed, func(random *rand.Rand, _ int) (user int, isPro bool) {
+		user = random.IntN(1 + random.IntN(240))
+		return user, user%2 == 1
+	})
+}
+
+// callAPIAs makes the same calls for the same seed, whatever the answers, and returns
+// the users of each plan that the measured limit denied.
+func (f *fixture) callAPIAs(seed uint64, next func(random *rand.Rand, call int) (user int, isPro bool)) (denied map[string]map[string]bool) {
 	ctx, random := f.t.Context(), rand.New(rand.NewPCG(seed, 0))
 	denied = map[string]map[string]bool{"": {}, "pro": {}}
 	for i := range 1500 {
 		f.clock.Advance(engine.Duration(1+random.IntN(200)) * engine.Millisecond)
-		user := random.IntN(1 + random.IntN(240))
-		plan := []string{"", "pro"}[user%2]
+		user, isPro := next(random, i)
+		tier, plan := "", "free"
+		if isPro {
+			tier, plan = "pro", "pro"
+		}
 		req := engine.Request{
-			Policy: "api", Attrs: attrs(fmt.Sprintf("user=u%d plan=%s path=/", user, []string{"free", "pro"}[user%2])),
+			Policy: "api", Attrs: attrs(fmt.Sprintf("user=u%d plan=%s path=/", user, plan)),
 			ID: fmt.Sprint(i), Cost: 1 + random.Int64N(9), Costs: engine.Costs{"tokens": random.Int64N(4) * random.Int64N(50)},
 		}
 		actual := engine.Settlement{ID: req.ID, Cost: engine.Count{N: random.Int64N(12), Present: true}, Costs: engine.Costs{"tokens": random.Int64N(120)}}
@@ -70,7 +81,7 @@ func (f *fixture) callAPI(seed uint64) (denied map[string]map[string]bool) {
 		}
 		d := must.Get(f.Take(ctx, req))
 		if d.Limit == "api.measured" && user > 1 {
-			denied[plan][fmt.Sprint("user=u", user)] = true
+			denied[tier][fmt.Sprint("user=u", user)] = true
 		}
 		if d.Allowed && kind == 2 {
 			f.clock.At(ends, func() { must.Get(f.Refund(ctx, req.ID)) })
@@ -105,15 +116,51 @@ func TestASuggestedCapSparesItsKeysAndOneLessDoesNot(t *testing.T) {
 				t.Fatalf("got %+v", s)
 			}
 			for _, spread := range s.Tiers {
-				for _, choice := range spread.Choices {
-					if choice.Cap > 0 {
-						checkChoice(t, spread, choice, func(size int64) map[string]bool { return underCap(size).callAPI(uint64(seed))[spread.Tier] })
-					} else if spread.BeyondBurst == 0 || len(underCap(1 << 50).callAPI(uint64(seed))[spread.Tier]) != int(spread.BeyondBurst) {
-						t.Errorf("no cap spares %d%% of %+v", choice.Percent, spread)
-					}
-				}
+				checkChoices(t, spread, func(size int64) map[string]bool { return underCap(size).callAPI(uint64(seed))[spread.Tier] })
 			}
 		})
+	}
+}
+
+func TestABucketsSuggestionHoldsForKeysThatChangeTheirPlan(t *testing.T) {
+	// Every other user goes up to pro, and the rest come down from it, each at another time.
+	changing := func(random *rand.Rand, call int) (int, bool) {
+		user := 2 + random.IntN(25)
+		hasChanged := call > 1200+10*user
+		return user, hasChanged == (user%2 == 0)
+	}
+	for seed, fields := range []string{`window = "20s"`, `window = "20s"; counts = "tokens"`, `window = "1m"; counts = "tokens"; burst = 2000`} {
+		for _, freeCap := range []int64{0, 20, 400} {
+			t.Run(fmt.Sprint(fields, " ", freeCap), func(t *testing.T) {
+				t.Parallel()
+				text := func(free, pro int64) string {
+					return fmt.Sprintf(measuredPolicies, strings.ReplaceAll("kind = 'bucket'; "+fields, "; ", "\n"), free, pro)
+				}
+				// Nothing is denied while it is recorded, so no settlement has to be guessed.
+				recorded := newInMemory(t, strings.Replace(text(1<<40, 1<<40), "burst = 2000", "", 1))
+				recorded.callAPIAs(uint64(seed), changing)
+				edit := fmt.Sprint("cap=", freeCap)
+				if strings.Contains(fields, "burst") {
+					edit += " burst=2000"
+				}
+				must.Get(recorded.Edit(t.Context(), admin.Edit{Op: admin.EditSet, Limit: "api.measured", Fields: attrs(edit)}))
+				pro := must.Get(recorded.Suggest(t.Context(), admin.SuggestQuery{Limit: "api.measured", Count: 1000})).Tiers[1]
+				checkChoices(t, pro, func(size int64) map[string]bool {
+					return newInMemory(t, text(freeCap, size)).callAPIAs(uint64(seed), changing)["pro"]
+				})
+			})
+		}
+	}
+}
+
+func checkChoices(t *testing.T, s admin.Spread, deniedUnder func(size int64) map[string]bool) {
+	t.Helper()
+	for _, choice := range s.Choices {
+		if choice.Cap > 0 {
+			checkChoice(t, s, choice, deniedUnder)
+		} else if s.BeyondBurst == 0 || len(deniedUnder(1<<50)) != int(s.BeyondBurst) {
+			t.Errorf("no cap spares %d%% of %+v", choice.Percent, s)
+		}
 	}
 }
 

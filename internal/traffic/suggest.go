@@ -83,7 +83,8 @@ func (d *demand) sumUp(ctx context.Context, count int) (admin.Demand, error) {
 		out.Overridden += int64(flagIf(key.overridden, 1))
 		for _, p := range key.peaks {
 			if d.isBucket() {
-				p.peak = cmp.Or(d.SmallestRate(engine.Numbers{Window: key.window, Burst: d.limit.Burst}, key.uses, p.tier, boundless), beyondBurst)
+				numbers := engine.Numbers{Window: key.window, Burst: d.limit.Burst}
+				p.peak = cmp.Or(d.SmallestRate(numbers, d.caps, key.uses, p.tier, boundless), beyondBurst)
 			}
 			byTier[p.tier] = append(byTier[p.tier], admin.KeyPeak{Key: entry.key, Peak: p.peak, Calls: p.calls})
 		}
@@ -92,12 +93,8 @@ func (d *demand) sumUp(ctx context.Context, count int) (admin.Demand, error) {
 		}
 	}
 	for i, keys := range byTier {
-		s := admin.Spread{Tier: d.tiers[i], Cap: d.limit.Cap}
-		if i > 0 {
-			s.Cap = d.limit.Caps[s.Tier]
-		}
 		if len(keys) > 0 {
-			out.Tiers = append(out.Tiers, spreadOf(s, keys, count))
+			out.Tiers = append(out.Tiers, spreadOf(admin.Spread{Tier: d.tiers[i], Cap: d.caps[i]}, keys, count))
 		}
 	}
 	return out, nil

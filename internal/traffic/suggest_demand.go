@@ -21,8 +21,9 @@ const boundless = 1 << 60
 type demand struct {
 	*run
 	limit engine.Limit
-	// tiers are the names of the limit's caps, with "" first.
+	// tiers are the names of the limit's caps, with "" first, and caps their sizes.
 	tiers []string
+	caps  []int64
 	keys  keyCounter[keyDemand]
 	// correctable has a bucket's uses by the hashes of their ids.
 	correctable map[uint64]placeOfUse
@@ -42,7 +43,7 @@ type keyDemand struct {
 }
 
 type tierPeak struct {
-	tier        int32
+	tier        uint8
 	peak, calls int64
 }
 
@@ -66,7 +67,11 @@ func newDemand(ctx context.Context, limits []engine.Limit, name string, known *p
 	}
 	d = &demand{limit: limits[i], correctable: map[uint64]placeOfUse{}}
 	d.keys.shape = KeyShape{d.limit.Per, d.limit.Prefix}
-	d.tiers = append([]string{""}, slices.Sorted(maps.Keys(d.limit.Caps))...)
+	d.tiers, d.caps = []string{""}, []int64{d.limit.Cap}
+	for _, tier := range slices.Sorted(maps.Keys(d.limit.Caps)) {
+		d.tiers = append(d.tiers, tier)
+		d.caps = append(d.caps, d.limit.Caps[tier])
+	}
 	limits = slices.Clone(limits)
 	l := &limits[i]
 	l.Cap, l.Burst, l.Tier, l.Caps = boundless, 0, "", nil
@@ -98,15 +103,15 @@ func (d *demand) play(ctx context.Context, e *event) {
 	key, tier := &d.keys.own(e.Attrs).counts, d.tierNumber(e.Attrs)
 	units, wasDenied := d.unitsOf(&e.Request), !e.decision.Allowed
 	d.take(ctx, e, func(answer *engine.Decision) {
-		if d.noteTake(key, tier, units, answer) && wasDenied && d.limit.Kind.Leases() {
+		if d.noteTake(key, tier, units, false, answer) && wasDenied && d.limit.Kind.Leases() {
 			d.assumedHolds++
 		}
 	})
 }
 
-func (d *demand) tierNumber(attrs engine.Attrs) int32 {
+func (d *demand) tierNumber(attrs engine.Attrs) uint8 {
 	tier, _ := slices.BinarySearch(d.tiers, tierOf(&d.limit, attrs))
-	return int32(tier)
+	return uint8(tier)
 }
 
 func (d *demand) unitsOf(req *engine.Request) int64 {
@@ -121,7 +126,7 @@ func (d *demand) unitsOf(req *engine.Request) int64 {
 }
 
 // noteTake reports whether the limit was charged.
-func (d *demand) noteTake(key *keyDemand, tier int32, units int64, answer *engine.Decision) bool {
+func (d *demand) noteTake(key *keyDemand, tier uint8, units int64, isSpent bool, answer *engine.Decision) bool {
 	if answer.Replayed || !d.appliesTo(answer) {
 		return false
 	}
@@ -136,7 +141,7 @@ func (d *demand) noteTake(key *keyDemand, tier int32, units int64, answer *engin
 		d.refusedByOthers++
 		return false
 	}
-	use := stats.Use{At: int64(d.Now()), Needs: max(units, 1), Tier: tier}
+	use := stats.Use{At: int64(d.Now()), Needs: max(units, 1), Tier: tier, OnlyChecks: !answer.Allowed, Spent: isSpent}
 	if answer.Allowed {
 		use.Units = units
 	}
@@ -163,7 +168,7 @@ func (d *demand) appliesTo(answer *engine.Decision) bool {
 	return false
 }
 
-func (k *keyDemand) peakIn(tier int32) *tierPeak {
+func (k *keyDemand) peakIn(tier uint8) *tierPeak {
 	i := slices.IndexFunc(k.peaks, func(p tierPeak) bool { return p.tier == tier })
 	if i < 0 {
 		i = len(k.peaks)
@@ -181,7 +186,7 @@ func (d *demand) addUse(key *keyDemand, use stats.Use, id string) {
 
 func (d *demand) noteCharge(e *event) {
 	if units := d.ChargedTo(d.limit.Name, e.Request); units > 0 {
-		d.addUse(&d.keys.own(e.Attrs).counts, stats.Use{At: int64(d.Now()), Units: units}, e.ID)
+		d.addUse(&d.keys.own(e.Attrs).counts, stats.Use{At: int64(d.Now()), Units: units, Tier: d.tierNumber(e.Attrs)}, e.ID)
 	}
 }
 
@@ -196,9 +201,7 @@ func (d *demand) correct(s engine.Settlement, action admin.Action) {
 	if !known || !given && action != admin.ActionRefund {
 		return
 	}
-	if estimate := place.key.uses[place.number-1].Units; actual < estimate {
-		d.addUse(place.key, stats.Use{At: int64(d.Now()), Units: actual, Lowers: place.number}, "")
-	} else if actual > estimate {
-		d.addUse(place.key, stats.Use{At: int64(d.Now()), Units: actual - estimate}, "")
+	if actual != place.key.uses[place.number-1].Units {
+		d.addUse(place.key, stats.Use{At: int64(d.Now()), Units: actual, Corrects: place.number}, "")
 	}
 }

@@ -27,7 +27,7 @@ func (d *demand) playPart(ctx context.Context, e *event) {
 	}
 	answers := d.takeJoint(ctx, takes)
 	charged := takes.IsCharged(answers)
-	d.noteParts(takes.Parts, answers, charged)
+	d.noteParts(takes, answers, charged)
 	if !charged || !slices.ContainsFunc(returns.Parts, func(p engine.Part) bool { return p.Cost > 0 }) {
 		return
 	}
@@ -40,7 +40,8 @@ func (d *demand) playPart(ctx context.Context, e *event) {
 }
 
 // noteParts adds up the parts that take from one key, as the engine does.
-func (d *demand) noteParts(parts []engine.Part, answers []engine.Decision, charged bool) {
+func (d *demand) noteParts(j engine.Joint, answers []engine.Decision, charged bool) {
+	parts := j.Parts
 	keys := make([]*keyDemand, len(parts))
 	for i, p := range parts {
 		if !p.Returns && d.appliesTo(&answers[i]) {
@@ -63,7 +64,7 @@ func (d *demand) noteParts(parts []engine.Part, answers []engine.Decision, charg
 			units = min(units, 1)
 		}
 		answers[i].Allowed = charged
-		if tier := d.tierNumber(parts[i].Attrs); d.noteTake(key, tier, units, &answers[i]) {
+		if tier := d.tierNumber(parts[i].Attrs); d.noteTake(key, tier, units, j.Spent, &answers[i]) {
 			key.peakIn(tier).calls += calls - 1
 		}
 	}
