@@ -72,7 +72,7 @@ func (b *lookBack) drawNotes(f frame) draw.Line {
 	var notes []draw.Line
 	if at := b.atCursor(f); b.hasCursor() {
 		if point, found := b.pointAt(at.since); found && point.Missing != "" {
-			notes = append(notes, draw.Warn.Text(missingText(point)))
+			notes = append(notes, draw.Warn.Text(missingText(point, b.series.answer.Step)))
 		}
 		for _, m := range b.marksIn(at) {
 			notes = append(notes, draw.Words(m.symbol(), draw.Plain.Text(m.text)))
@@ -88,9 +88,14 @@ func (b *lookBack) drawNotes(f frame) draw.Line {
 	return line.Clip(f.width - 2)
 }
 
-func missingText(p admin.Point) string {
-	if p.Recorded == 0 {
-		return "No record: " + show.GapCauseInBrief(p.Missing) + "."
+func missingText(p admin.Point, step engine.Duration) string {
+	cause := show.GapCauseInBrief(p.Missing) + "."
+	switch recorded := show.Wait(p.Recorded); {
+	case p.Recorded == 0:
+		return "No record: " + cause
+	case recorded == show.Wait(step): // rounded up
+		return "A moment is not on record: " + cause
+	default:
+		return "Only " + recorded + " is on record: " + cause
 	}
-	return "Only " + show.Wait(p.Recorded) + " is on record: " + show.GapCauseInBrief(p.Missing) + "."
 }

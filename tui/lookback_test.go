@@ -166,3 +166,14 @@ func TestAPastBanOrWarningCitesNoRuleThatHasGone(t *testing.T) {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }
+
+func TestAStepThatLacksAMomentIsNotCalledWhole(t *testing.T) {
+	for recorded, want := range map[engine.Duration]string{
+		5900 * engine.Millisecond: "A moment is not on record: nothing was recording.",
+		4 * engine.Second:         "Only 4s is on record: nothing was recording.",
+	} {
+		if got := missingText(admin.Point{Recorded: recorded, Missing: admin.GapStopped}, 6*engine.Second); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
