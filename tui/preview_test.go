@@ -69,3 +69,15 @@ func TestKeysAreDrawnOnTheirSideOfTheCap(t *testing.T) {
 		}
 	}
 }
+
+func TestTheFormCountsWhatAShadowLimitWouldDeny(t *testing.T) {
+	t.Parallel()
+	l := newLimiter(t, "[limits.search.trial]\nkind='window'\nper=['user']\ncap=10\nwindow='1m'\nshadow=true\n")
+	for range 8 {
+		l.take("search", 1, "user=a")
+	}
+	term := watch(t, l, 80, 24)
+	term.see("8/10")
+	term.press("e", "5")
+	term.see("No more and no fewer denials", "Shadow would deny 0 → 3")
+}

@@ -13,6 +13,9 @@ type Preview struct {
 	Basis
 	DeniedBefore int64 `json:"denied_before"`
 	DeniedAfter  int64 `json:"denied_after"`
+	// ShadowBefore and ShadowAfter count the admitted calls that a shadow limit would have denied.
+	ShadowBefore int64 `json:"shadow_before,omitempty"`
+	ShadowAfter  int64 `json:"shadow_after,omitempty"`
 	// NewlyLimited counts the keys denied only after, Freed those only before.
 	NewlyLimited int64 `json:"newly_limited"`
 	Freed        int64 `json:"freed"`

@@ -31,9 +31,6 @@ func (n *Node) caveats(ctx context.Context, c limitChange, p traffic.Previewed, 
 			warnings = append(warnings, "these figures cannot show who would run out later, since the record is shorter than "+describeSpan(c.after))
 		}
 	}
-	if p.Calls > 0 && c.after.Shadow {
-		warnings = append(warnings, c.name+" is a shadow limit, so these figures leave out what it would deny: preview it with shadow=false")
-	}
 	if missesUse && c.after.Span() >= c.before.Span() && !c.after.Shadow {
 		warnings = append(warnings, n.deniedAtOnce(ctx, c)...)
 	}

@@ -54,12 +54,17 @@ func TestPreviewGuessesTheSettlementOfANewlyAdmittedCall(t *testing.T) {
 	}
 }
 
-func TestAPreviewSaysThatItLeavesOutAShadowLimitsDenials(t *testing.T) {
-	f := withPlans(t)
-	f.spend("1", "agent=a org=o", 90, 90)
-	f.wantWarnings("llm.budget", "cap=5 shadow=true",
-		"these figures cannot show who would run out later, since the record is shorter than the day that llm.budget counts by",
-		"llm.budget is a shadow limit, so these figures leave out what it would deny: preview it with shadow=false")
+func TestAPreviewCountsWhatAShadowLimitWouldDeny(t *testing.T) {
+	f := newInMemory(t, fmt.Sprintf(measuredPolicies, "kind = 'window'\nwindow = '1s'\nshadow = true", 5, 5))
+	for range 7 {
+		f.take("api", "user=ann path=/")
+	}
+	for fields, want := range map[string][4]int64{"cap=3": {0, 0, 2, 4}, "cap=3 shadow=false": {0, 4, 2, 0}} {
+		p := must.Get(f.Preview(t.Context(), admin.Edit{Op: admin.EditSet, Limit: "api.measured", Fields: attrs(fields)}))
+		if got := [4]int64{p.DeniedBefore, p.DeniedAfter, p.ShadowBefore, p.ShadowAfter}; got != want {
+			t.Errorf("%s: got %v, want %v", fields, got, want)
+		}
+	}
 }
 
 func TestPreviewFollowsTheDate(t *testing.T) {

@@ -87,8 +87,8 @@ func (p Proposal) tryOn(ctx context.Context, s *sample) (out Previewed, err erro
 		}
 		counts := &counters[e.Policy].own(e.Attrs).counts
 		counts.calls++
-		before.take(ctx, e, func(d *engine.Decision) { counts.before += int64(flagIf(!d.Allowed, 1)) })
-		after.take(ctx, e, func(d *engine.Decision) { counts.after += int64(flagIf(!d.Allowed, 1)) })
+		before.take(ctx, e, func(d *engine.Decision) { before.count(d, &counts.before) })
+		after.take(ctx, e, func(d *engine.Decision) { after.count(d, &counts.after) })
 	})
 	if err != nil {
 		return out, err
@@ -97,6 +97,7 @@ func (p Proposal) tryOn(ctx context.Context, s *sample) (out Previewed, err erro
 	after.Finish()
 	out = Previewed{summarize(counters), known.seenTiers}
 	out.WaitsBefore, out.WaitsAfter = before.waits, after.waits
+	out.ShadowBefore, out.ShadowAfter = before.shadowed, after.shadowed
 	out.Warnings = runWarnings(before, after)
 	if known.pathless > 0 && p.changesUseOfPath() {
 		out.Warnings = append(out.Warnings, fmt.Sprintf(
