@@ -63,7 +63,7 @@ func (r *bucketRun) spares(tier uint8) bool {
 			r.correct(u)
 		case u.Units < 0:
 			r.add(u.At, u.Units)
-		case !terms.off && !u.OnlyChecks && (!isDenied || u.Spent):
+		case !terms.off && !u.OnlyChecks && (!isDenied || u.Stands):
 			r.refillsBy = u.Tier
 			r.charges[i] = bucketCharge{r.add(u.At, u.Units), r.epoch}
 		}

@@ -55,6 +55,6 @@ type Use struct {
 	Corrects int32
 	// Tier is the number of the call's tier.
 	Tier uint8
-	// OnlyChecks marks a use that is never charged, and Spent one that is charged even without room.
-	OnlyChecks, Spent bool
+	// OnlyChecks marks a use that is never charged, and Stands one that is charged even without room.
+	OnlyChecks, Stands bool
 }

@@ -153,6 +153,37 @@ func TestABucketsSuggestionHoldsForKeysThatChangeTheirPlan(t *testing.T) {
 	}
 }
 
+func TestABucketsSuggestionCountsWhatGotInLateUnderAnotherPlan(t *testing.T) {
+	costing := func(plan string, cost int64) engine.Request {
+		return engine.Request{Policy: "api", Attrs: attrs("user=ann path=/ plan=" + plan), Cost: cost}
+	}
+	for name, takeLate := range map[string]func(*fixture, engine.Request){
+		"by a retry": func(f *fixture, req engine.Request) {
+			req.ID = "x"
+			must.Get(f.Take(t.Context(), req))
+			f.clock.Advance(10 * engine.Second)
+			must.Get(f.Take(t.Context(), req))
+		},
+		"by waiting": func(f *fixture, req engine.Request) {
+			queued, answered := make(chan struct{}), make(chan engine.Decision)
+			req.Wait, req.OnWait = engine.Minute, func(engine.Waiting) { close(queued) }
+			go func() { answered <- must.Get(f.Take(t.Context(), req)) }()
+			<-queued
+			f.clock.Advance(10 * engine.Second)
+			<-answered
+		},
+	} {
+		f := newInMemory(t, fmt.Sprintf(measuredPolicies, "kind = 'bucket'\nwindow = '10s'", 10, 1000))
+		must.Get(f.Take(t.Context(), costing("free", 10)))
+		takeLate(f, costing("free", 10))
+		must.Get(f.Take(t.Context(), costing("pro", 20)))
+		s := must.Get(f.Suggest(t.Context(), admin.SuggestQuery{Limit: "api.measured"}))
+		if got := s.Tiers[1].Choices[2].Cap; got != 30 {
+			t.Errorf("%s: got a cap of %d, want 30", name, got)
+		}
+	}
+}
+
 func checkChoices(t *testing.T, s admin.Spread, deniedUnder func(size int64) map[string]bool) {
 	t.Helper()
 	for _, choice := range s.Choices {

@@ -126,7 +126,7 @@ func (e *event) earlier(by engine.Duration) *event {
 	for name, n := range e.Costs {
 		own.Costs[strings.Clone(name)] = n
 	}
-	own.decision = engine.Decision{Allowed: e.decision.Allowed, Lease: e.decision.Lease}
+	own.decision = engine.Decision{Allowed: e.decision.Allowed, Replayed: e.decision.Replayed, Lease: e.decision.Lease, Waited: e.decision.Waited}
 	own.bans, own.recorded = nil, engine.Recorded{}
 	return &own
 }

@@ -102,8 +102,13 @@ func (d *demand) play(ctx context.Context, e *event) {
 	}
 	key, tier := &d.keys.own(e.Attrs).counts, d.tierNumber(e.Attrs)
 	units, wasDenied := d.unitsOf(&e.Request), !e.decision.Allowed
+	isFirstAdmission := e.decision.Allowed && !e.decision.Replayed
+	waitedForRoom := isFirstAdmission && e.decision.Waited > 0
 	d.take(ctx, e, func(answer *engine.Decision) {
-		if d.noteTake(key, tier, units, false, answer) && wasDenied && d.limit.Kind.Leases() {
+		if answer.Replayed && isFirstAdmission {
+			d.noteRetry(answer.ID)
+		}
+		if d.noteTake(key, tier, units, waitedForRoom, answer) && wasDenied && d.limit.Kind.Leases() {
 			d.assumedHolds++
 		}
 	})
@@ -125,8 +130,8 @@ func (d *demand) unitsOf(req *engine.Request) int64 {
 	}
 }
 
-// noteTake reports whether the limit was charged.
-func (d *demand) noteTake(key *keyDemand, tier uint8, units int64, isSpent bool, answer *engine.Decision) bool {
+// noteTake reports whether the limit was charged. stands is as in [stats.Use].
+func (d *demand) noteTake(key *keyDemand, tier uint8, units int64, stands bool, answer *engine.Decision) bool {
 	if answer.Replayed || !d.appliesTo(answer) {
 		return false
 	}
@@ -141,7 +146,7 @@ func (d *demand) noteTake(key *keyDemand, tier uint8, units int64, isSpent bool,
 		d.refusedByOthers++
 		return false
 	}
-	use := stats.Use{At: int64(d.Now()), Needs: max(units, 1), Tier: tier, OnlyChecks: !answer.Allowed, Spent: isSpent}
+	use := stats.Use{At: int64(d.Now()), Needs: max(units, 1), Tier: tier, OnlyChecks: !answer.Allowed, Stands: stands}
 	if answer.Allowed {
 		use.Units = units
 	}
@@ -181,6 +186,13 @@ func (d *demand) addUse(key *keyDemand, use stats.Use, id string) {
 	key.uses = append(key.uses, use)
 	if id != "" {
 		d.correctable[hashOf(id)] = placeOfUse{key, int32(len(key.uses))}
+	}
+}
+
+// noteRetry is for a call that got in at a later try, but here at its first.
+func (d *demand) noteRetry(id string) {
+	if first, known := d.correctable[hashOf(id)]; known {
+		first.key.uses[first.number-1].Stands = true
 	}
 }
 
