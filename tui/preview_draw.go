@@ -73,7 +73,7 @@ func previewEffect(r admin.Preview) []draw.Line {
 		who = draw.Facts(who, draw.Good.Text(show.Count(r.Freed)+" freed"))
 	}
 	lines := []draw.Line{draw.Words(effect, draw.Muted.Textf("(%s → %s)", show.Count(r.DeniedBefore), show.Count(r.DeniedAfter))), who}
-	if r.ShadowBefore != r.ShadowAfter {
+	if r.ShadowBefore+r.ShadowAfter > 0 {
 		lines = append(lines, draw.Words(draw.Plain.Text("Shadow would deny"), draw.Special.Textf("%s → %s", show.Count(r.ShadowBefore), show.Count(r.ShadowAfter))))
 	}
 	if before, after := r.WaitsBefore, r.WaitsAfter; before.Calls()+after.Calls() > 0 {

@@ -13,7 +13,7 @@ type Preview struct {
 	Basis
 	DeniedBefore int64 `json:"denied_before"`
 	DeniedAfter  int64 `json:"denied_after"`
-	// ShadowBefore and ShadowAfter count the admitted calls that a shadow limit would have denied.
+	// ShadowBefore and ShadowAfter count the admitted calls that an edited limit in shadow mode would have denied.
 	ShadowBefore int64 `json:"shadow_before,omitempty"`
 	ShadowAfter  int64 `json:"shadow_after,omitempty"`
 	// NewlyLimited counts the keys denied only after, Freed those only before.

@@ -36,8 +36,8 @@ func writePreview(w io.Writer, p admin.Preview) {
 		show.Wait(p.Covers), show.Plural(p.Calls, "call"), effect, show.Count(p.DeniedBefore), show.Count(p.DeniedAfter),
 		show.Plural(p.NewlyLimited, "key"), show.Count(p.Freed))
 	writeMissing(w, p.Basis)
-	if p.ShadowBefore != p.ShadowAfter {
-		fmt.Fprintf(w, "Calls that only a shadow limit would deny: %s → %s.\n", show.Count(p.ShadowBefore), show.Count(p.ShadowAfter))
+	if p.ShadowBefore+p.ShadowAfter > 0 {
+		fmt.Fprintf(w, "Admitted calls that shadow mode would report: %s → %s.\n", show.Count(p.ShadowBefore), show.Count(p.ShadowAfter))
 	}
 	if p.WaitsBefore.Calls()+p.WaitsAfter.Calls() > 0 {
 		fmt.Fprintf(w, "Before, %s.\nAfter, %s.\n", show.Waits(p.WaitsBefore), show.Waits(p.WaitsAfter))

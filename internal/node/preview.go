@@ -27,8 +27,12 @@ func (n *Node) Preview(ctx context.Context, edit admin.Edit) (admin.Preview, err
 		return admin.Preview{}, err
 	}
 	changes, uptime := compare(before.limits, after.limits), n.traffic.Uptime()
+	edited := map[string]bool{}
+	for _, c := range changes {
+		edited[c.name] = true
+	}
 	p, err := n.traffic.Preview(ctx, traffic.Proposal{
-		Before: before.limits, After: after.limits, Rules: n.rules, Measured: edit.Limit, MostCalls: edit.PreviewCalls,
+		Before: before.limits, After: after.limits, Edited: edited, Rules: n.rules, Measured: edit.Limit, MostCalls: edit.PreviewCalls,
 		ReportBy: reportedBy(slices.Concat(before.limits, after.limits), changes, edit.Limit),
 	})
 	if err != nil {

@@ -55,7 +55,8 @@ func TestPreviewGuessesTheSettlementOfANewlyAdmittedCall(t *testing.T) {
 }
 
 func TestAPreviewCountsWhatAShadowLimitWouldDeny(t *testing.T) {
-	f := newInMemory(t, fmt.Sprintf(measuredPolicies, "kind = 'window'\nwindow = '1s'\nshadow = true", 5, 5))
+	const unedited = "[limits.api.tight]\nkind = 'window'\ncap = 1\nwindow = '1s'\nshadow = true\n"
+	f := newInMemory(t, fmt.Sprintf(measuredPolicies, "kind = 'window'\nwindow = '1s'\nshadow = true", 5, 5)+unedited)
 	for range 7 {
 		f.take("api", "user=ann path=/")
 	}

@@ -18,6 +18,8 @@ const previewKeys = 20
 // Proposal is an edit to try on the recorded traffic.
 type Proposal struct {
 	Before, After []engine.Limit
+	// Edited has the names of the limits that differ between the two.
+	Edited map[string]bool
 	// ReportBy has each policy to replay, and the keys by which to report on it.
 	ReportBy map[string]KeyShape
 	// Rules supplies the run-time overrides. Those in force now apply throughout.
@@ -76,6 +78,7 @@ func (p Proposal) tryOn(ctx context.Context, s *sample) (out Previewed, err erro
 	for policy, shape := range p.ReportBy {
 		counters[policy] = &keyCounter[previewCounts]{shape: shape}
 	}
+	var shadowBefore, shadowAfter int64
 	err = known.byArrival(ctx, s, func(e *event) {
 		if measured != nil {
 			measured.play(ctx, e)
@@ -87,8 +90,8 @@ func (p Proposal) tryOn(ctx context.Context, s *sample) (out Previewed, err erro
 		}
 		counts := &counters[e.Policy].own(e.Attrs).counts
 		counts.calls++
-		before.take(ctx, e, func(d *engine.Decision) { before.count(d, &counts.before) })
-		after.take(ctx, e, func(d *engine.Decision) { after.count(d, &counts.after) })
+		before.take(ctx, e, func(d *engine.Decision) { p.count(d, &counts.before, &shadowBefore) })
+		after.take(ctx, e, func(d *engine.Decision) { p.count(d, &counts.after, &shadowAfter) })
 	})
 	if err != nil {
 		return out, err
@@ -97,7 +100,7 @@ func (p Proposal) tryOn(ctx context.Context, s *sample) (out Previewed, err erro
 	after.Finish()
 	out = Previewed{summarize(counters), known.seenTiers}
 	out.WaitsBefore, out.WaitsAfter = before.waits, after.waits
-	out.ShadowBefore, out.ShadowAfter = before.shadowed, after.shadowed
+	out.ShadowBefore, out.ShadowAfter = shadowBefore, shadowAfter
 	out.Warnings = runWarnings(before, after)
 	if known.pathless > 0 && p.changesUseOfPath() {
 		out.Warnings = append(out.Warnings, fmt.Sprintf(
@@ -108,6 +111,16 @@ func (p Proposal) tryOn(ctx context.Context, s *sample) (out Previewed, err erro
 		*out.Demand, err = measured.sumUp(ctx, previewKeys)
 	}
 	return out, err
+}
+
+// count adds a decision to the denials, or to those that an edited limit only reports.
+func (p Proposal) count(d *engine.Decision, denied, shadowed *int64) {
+	isEdited := func(shadow engine.Denial) bool { return p.Edited[shadow.Limit] }
+	if !d.Allowed {
+		*denied++
+	} else if !d.Replayed && slices.ContainsFunc(d.Shadow, isEdited) {
+		*shadowed++
+	}
 }
 
 // newAttributes are those that a replayed policy comes to look at.

@@ -14,8 +14,6 @@ type run struct {
 	*Player
 	*presets
 	waits admin.Waits
-	// shadowed counts the admitted calls that a shadow limit would have denied.
-	shadowed int64
 	// guesses counts the settlements that were made up.
 	guesses   int64
 	errors    int64
@@ -68,14 +66,6 @@ func (r *run) take(ctx context.Context, e *event, answered func(*engine.Decision
 			r.settleLater(ctx, d.ID, *guess)
 		}
 	})
-}
-
-func (r *run) count(d *engine.Decision, denials *int64) {
-	if !d.Allowed {
-		*denials++
-	} else if len(d.Shadow) > 0 && !d.Replayed {
-		r.shadowed++
-	}
 }
 
 func (r *run) settleLater(ctx context.Context, id string, guess engine.Settlement) {
