@@ -15,8 +15,8 @@ import (
 	"time"
 )
 
-// stepTimeout ends a step that hangs, beyond the time that its rounds need.
-const stepTimeout = 10 * time.Minute
+// stepTimeout ends a step that hangs, beyond the time that its rounds need. The longest, replay, takes about ten minutes.
+const stepTimeout = 30 * time.Minute
 
 // bench is one run. Like a test, a step gives up at its first failure, by way
 // of must or check on the step's own goroutine, and is then cleaned up.
