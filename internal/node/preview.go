@@ -33,7 +33,7 @@ func (n *Node) Preview(ctx context.Context, edit admin.Edit) (admin.Preview, err
 	}
 	p, err := n.traffic.Preview(ctx, traffic.Proposal{
 		Before: before.limits, After: after.limits, Edited: edited, Rules: n.rules, Measured: edit.Limit, MostCalls: edit.PreviewCalls,
-		ReportBy: reportedBy(slices.Concat(before.limits, after.limits), changes, edit.Limit),
+		ReportBy: reportedBy(slices.Concat(before.limits, after.limits), edited, edit.Limit),
 	})
 	if err != nil {
 		return admin.Preview{}, err
@@ -66,14 +66,10 @@ func putChangedFirst(tiers []admin.Spread, before *engine.Limit) {
 
 // reportedBy returns, for each policy that an edit touches, the attributes and
 // networks of the limits that it touches there.
-func reportedBy(limits []engine.Limit, changes []limitChange, edited string) map[string]traffic.KeyShape {
-	touched := map[string]bool{edited: true}
-	for _, c := range changes {
-		touched[c.name] = true
-	}
+func reportedBy(limits []engine.Limit, edited map[string]bool, named string) map[string]traffic.KeyShape {
 	shapes := map[string]traffic.KeyShape{}
 	for _, l := range limits {
-		if !touched[l.Name] {
+		if !edited[l.Name] && l.Name != named {
 			continue
 		}
 		shape, known := shapes[l.Policy()]
