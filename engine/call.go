@@ -16,6 +16,8 @@ type call struct {
 	// shards are those that the call needs, sorted so that no two calls deadlock.
 	shards []int
 	plan   []step
+	// parts are those of a joint request.
+	parts []partPlan
 	// applying are the limits whose conditions let them into the plan.
 	applying limitSet
 	// leases is set if any limit of the plan has them, and charging for a Charge.

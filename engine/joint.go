@@ -64,7 +64,7 @@ func (e Host) TakeJoint(ctx context.Context, j Joint) ([]Decision, error) {
 	}
 	c := e.begin()
 	defer c.end()
-	decisions, end, err := c.takeJoint(&j)
+	decisions, end, err := c.takeJoint(j)
 	if err == nil {
 		err = c.awaitJournal(ctx, end)
 	}
@@ -77,12 +77,11 @@ func (e Host) TakeJoint(ctx context.Context, j Joint) ([]Decision, error) {
 // jointCall is a call whose plan has the steps of one part after another.
 type jointCall struct {
 	*call
-	*Joint
+	Joint
 	policy *policy
-	parts  []partPlan
 }
 
-func (c *call) takeJoint(j *Joint) ([]Decision, persist.Position, error) {
+func (c *call) takeJoint(j Joint) ([]Decision, persist.Position, error) {
 	if err := j.validate(); err != nil {
 		return nil, 0, err
 	}

@@ -49,7 +49,7 @@ func (c *jointCall) planParts() error {
 // findApplying gives each part the limits whose conditions hold, and returns those that any replaces.
 func (c *jointCall) findApplying() (replaced limitSet, err error) {
 	pol := c.policy
-	c.parts = make([]partPlan, len(c.Parts))
+	c.parts = append(c.parts[:0], make([]partPlan, len(c.Parts))...)
 	for i, part := range c.Parts {
 		p := &c.parts[i]
 		var replaces limitSet

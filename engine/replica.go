@@ -91,7 +91,7 @@ func (r *Replica) JointCells(cells []persist.Cell, j *Joint) ([]persist.Cell, er
 	if err := j.validate(); err != nil {
 		return nil, err
 	}
-	c := jointCall{call: r.begin(), Joint: j}
+	c := jointCall{call: r.begin(), Joint: *j}
 	defer c.end()
 	if err := c.planParts(); err != nil {
 		return nil, err

@@ -30,7 +30,7 @@ func (r *Replica) AdmitCharge(req *Request) (out Recorded, _ *persist.Admission,
 func (r *Replica) AdmitJoint(j *Joint) ([]Decision, *persist.Admission, error) {
 	c := r.begin()
 	defer c.end()
-	decisions, _, err := c.takeJoint(j)
+	decisions, _, err := c.takeJoint(*j)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -107,6 +107,7 @@ func (s Service) counted(stopping context.Context) *grpc.ServiceDesc {
 func (s Service) admitted(serve func(*grpcCall) error) grpc.StreamHandler {
 	return func(_ any, stream grpc.ServerStream) error {
 		ctx := stream.Context()
+		from, _ := peer.FromContext(ctx)
 		if s.Admit != nil {
 			admitted, err := s.Admit(ctx)
 			if err != nil {
@@ -114,7 +115,6 @@ func (s Service) admitted(serve func(*grpcCall) error) grpc.StreamHandler {
 			}
 			ctx = admitted
 		}
-		from, _ := peer.FromContext(ctx)
 		call := grpcCall{ctx: ctx, stream: stream, conn: from.Addr.(grpcPeer).conn}
 		defer call.end()
 		if call.begin() != nil {

@@ -42,16 +42,27 @@ type service struct {
 	rls.UnimplementedRateLimitServiceServer
 }
 
+// admit returns a context that never ends. When Envoy stops waiting it lets the request through,
+// so the charge must stand. Otherwise a store that is slower than its timeout would limit nothing.
 func (s *service) admit(ctx context.Context) (context.Context, error) {
+	tokens := s.Tokens()
 	var token string
-	if values := metadata.ValueFromIncomingContext(ctx, "authorization"); len(values) > 0 {
-		token = access.Bearer(values[0])
+	if !tokens.Empty() { // looking for a header that is not there goes through all that are
+		token = bearerOf(ctx)
 	}
-	who, err := s.Tokens().Admit(token, access.Decide)
+	who, err := tokens.Admit(token, access.Decide)
 	if err != nil {
 		return nil, s.fail(err)
 	}
-	return scope.With(ctx, who.Policies()), nil
+	return scope.With(context.Background(), who.Policies()), nil
+}
+
+func bearerOf(ctx context.Context) string {
+	values := metadata.ValueFromIncomingContext(ctx, "authorization")
+	if len(values) == 0 {
+		return ""
+	}
+	return access.Bearer(values[0])
 }
 
 // ShouldRateLimit decides all of a request's descriptors together.
@@ -60,9 +71,6 @@ func (s *service) ShouldRateLimit(ctx context.Context, req *rls.RateLimitRequest
 	if err != nil {
 		return nil, s.fail(err)
 	}
-	// When Envoy stops waiting it lets the request through, so the charge must
-	// stand. Otherwise a store that is slower than its timeout would limit nothing.
-	ctx = context.WithoutCancel(ctx)
 	decisions, err := s.Take(ctx, joint)
 	if err != nil && engine.AsError(err).Field == engine.SentPer {
 		s.Trouble.NoteFailure(errors.New("a sent limit was ignored: " + err.Error()))

@@ -1,7 +1,6 @@
 package envoy_test
 
 import (
-	"context"
 	"fmt"
 	"math"
 	"slices"
@@ -180,13 +179,4 @@ func TestBadRequestsGetTheirCause(t *testing.T) {
 		}
 	}
 	r.answers(request(entries("user=a")), "OK 0 of 1")
-}
-
-func TestACallThatEnvoyGivesUpOnIsStillCharged(t *testing.T) {
-	r := startImported(t)
-	ctx, giveUp := context.WithCancel(t.Context())
-	giveUp()
-	_, err := r.direct.ShouldRateLimit(ctx, request(entries("user=ann")))
-	must.Do(t, err)
-	r.answers(request(entries("user=ann")), "OK 3 of 5")
 }

@@ -102,11 +102,31 @@ func TestCallsCountAgainstTheBudgetUntilTheyEnd(t *testing.T) {
 	testenv.Eventually(t, "the connection to end", func() bool { return r.bytesUsed() == 0 })
 }
 
+func TestACallThatEnvoyGivesUpOnIsStillCharged(t *testing.T) {
+	r := newRig(t, importText(t, config))
+	ctx, giveUp := context.WithCancel(t.Context())
+	taken := make(chan struct{}, 2)
+	r.beforeTake = func() {
+		if ctx.Err() == nil {
+			giveUp()
+			r.conn.Close()
+			testenv.Eventually(t, "the connection to end", func() bool { return r.bytesUsed() == 0 })
+		}
+	}
+	r.afterTake = func() { taken <- struct{}{} }
+	_, err := r.listen(roomy).client.ShouldRateLimit(ctx, request(entries("user=ann")))
+	if status.Code(err) != codes.Canceled {
+		t.Fatalf("got %v", err)
+	}
+	<-taken
+	r.listen(roomy).answers(request(entries("user=ann")), "OK 3 of 5")
+}
+
 func TestStoppingAnswersTheCallsInFlight(t *testing.T) {
 	r := newRig(t, importText(t, config))
 	stopped := make(chan error, 1)
 	servers := make(chan *front.Server, 1)
-	r.beforeTake = func(context.Context) {
+	r.beforeTake = func() {
 		server := <-servers
 		go func() { stopped <- server.Stop() }()
 		testenv.Eventually(t, "the listener to close", func() bool {

@@ -35,8 +35,8 @@ type rig struct {
 	direct   rls.RateLimitServiceServer
 	tokens   atomic.Pointer[access.Tokens]
 	failing  atomic.Bool
-	// beforeTake, if set, runs in each call.
-	beforeTake func(context.Context)
+	// beforeTake and afterTake, if set, run in each call.
+	beforeTake, afterTake func()
 
 	// These are set by listen.
 	server *front.Server
@@ -71,7 +71,10 @@ func newRig(t *testing.T, policies string) *rig {
 
 func (r *rig) take(ctx context.Context, j engine.Joint) ([]engine.Decision, error) {
 	if r.beforeTake != nil {
-		r.beforeTake(ctx)
+		r.beforeTake()
+	}
+	if r.afterTake != nil {
+		defer r.afterTake()
 	}
 	return r.engine.Host().TakeJoint(ctx, j)
 }
@@ -92,9 +95,10 @@ func (r *rig) listen(limit front.Load) *rig {
 	r.server = front.StartGRPC(listener, r.services, r.trouble.NoteFailure, front.Config{Budget: r.budget})
 	r.conn, err = grpc.NewClient(listener.Addr().String(), grpc.WithTransportCredentials(insecure.NewCredentials()))
 	must.Do(r.t, err)
+	conn, server := r.conn, r.server
 	r.t.Cleanup(func() {
-		r.conn.Close()
-		must.Do(r.t, r.server.Stop())
+		conn.Close()
+		must.Do(r.t, server.Stop())
 	})
 	r.client = rls.NewRateLimitServiceClient(r.conn)
 	return r

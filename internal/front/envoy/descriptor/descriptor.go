@@ -38,10 +38,13 @@ const (
 func Policy(domain string) string { return strings.ReplaceAll(name(domain, "_/@-."), ".", ":") }
 
 // Names returns the attribute of each key, and the value of [Keys].
-func Names(keys []string) (names []string, joined string) {
-	names = make([]string, len(keys))
-	for i, key := range keys {
-		names[i] = name(key, "_/:-.")
+func Names(keys []string) (names []string, joined string) { return namesIn(nil, keys) }
+
+// namesIn writes over room.
+func namesIn(room, keys []string) (names []string, joined string) {
+	names = room[:0]
+	for _, key := range keys {
+		names = append(names, name(key, "_/:-."))
 	}
 	joined = Value(strings.Join(names, ","))
 	for i := len(names) - 1; i >= 0; i-- {
@@ -105,7 +108,8 @@ func Value(value string) string {
 
 // Attrs returns the attributes of a descriptor's entries.
 func Attrs(keys, values []string) engine.Attrs {
-	names, joined := Names(keys)
+	var room [8]string
+	names, joined := namesIn(room[:], keys)
 	attrs := make(engine.Attrs, 0, len(names)+1)
 	attrs = append(attrs, engine.Attr{Name: Keys, Value: joined})
 	for i, name := range names {
