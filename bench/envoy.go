@@ -17,23 +17,45 @@ import (
 const grpcConnections = 2
 
 func envoyRow(b *bench, w *workload) {
-	lines := b.race("Envoy's gRPC, 64 calls in flight", load{callers: 64, batch: 1}, w,
-		lazyContender{"sluice", 0, func() contender {
+	contenders := []lazyContender{
+		{"sluice", 0, func() contender {
 			addr := freeAddr()
 			s := b.serve(b.project(windowPolicies), "--envoy-listen", addr)
 			c := b.grpcContender(addr, envoyGRPC)
 			c.bulk = b.httpContender(s).dial
 			return c
 		}},
-		lazyContender{"gubernator", 2, func() contender {
+		{"gubernator", 2, func() contender {
 			httpAddr, addr := b.startGubernator(w)
 			c := b.grpcContender(addr, gubernatorGRPC)
 			c.bulk = func() caller { return b.httpCaller(httpAddr, gubernatorDialect()) }
 			return c
-		}})
-	for i := range lines {
-		lines[i].lowerP99 = true
+		}},
 	}
+	if w.name != "million" { // it has no batches, in which to bring so many keys to life
+		contenders = append(contenders, lazyContender{"a bare handler", 0, b.bareContender})
+	}
+	lines := b.race("Envoy's gRPC, 64 calls in flight", load{callers: 64, batch: 1}, w, contenders...)
+	for i := range lines {
+		lines[i].lowerP99 = lines[i].target > 0
+	}
+}
+
+// bareContender shows how much of a call's time is sluice's to save.
+func (b *bench) bareContender() contender {
+	addr := freeAddr()
+	p := b.start(b.command(b.project(windowPolicies), b.build(product+"/bench", "./baregrpc"), addr))
+	b.await(p, listening(addr))
+	c := b.grpcContender(addr, envoyGRPC)
+	dial := c.dial
+	c.bulk = func() caller {
+		call := dial()
+		return each(func(key string) (bool, error) {
+			admitted, err := call(key)
+			return admitted > 0, err
+		})
+	}
+	return c
 }
 
 func (b *bench) grpcContender(addr string, dialect grpcDialect) contender {
