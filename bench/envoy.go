@@ -32,7 +32,7 @@ func envoyRow(b *bench, w *workload) {
 			return c
 		}},
 	}
-	if w.name != "million" { // it has no batches, in which to bring so many keys to life
+	if len(w.tight) < 1_000_000 { // without batches, so many keys would take a minute to bring to life
 		contenders = append(contenders, lazyContender{"a bare handler", 0, b.bareContender})
 	}
 	lines := b.race("Envoy's gRPC, 64 calls in flight", load{callers: 64, batch: 1}, w, contenders...)

@@ -8,6 +8,7 @@ import (
 	"net"
 	"os"
 	"runtime"
+	"runtime/debug"
 
 	rls "github.com/envoyproxy/go-control-plane/envoy/service/ratelimit/v3"
 	"google.golang.org/grpc"
@@ -57,6 +58,9 @@ func serve(addr string) error {
 	if err != nil {
 		return err
 	}
+	// With so small a heap, it would otherwise collect garbage far more often than sluice does.
+	debug.SetGCPercent(-1)
+	debug.SetMemoryLimit(256 << 20)
 	// These are the settings that make sluice faster.
 	runtime.GOMAXPROCS(runtime.GOMAXPROCS(0) + 1)
 	server := grpc.NewServer(grpc.NumStreamWorkers(128), grpc.StaticConnWindowSize(128<<10))
