@@ -3,6 +3,7 @@ package importer
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -43,6 +44,8 @@ type importer struct {
 	losses  []string
 	// configs counts those that have been read.
 	configs int
+	// comparisons counts those of a wildcard with a sibling.
+	comparisons int
 }
 
 // lose returns a note for the policies file.
@@ -65,12 +68,14 @@ func Import(files []File) (Result, error) {
 			return Result{}, err
 		}
 	}
+	for _, d := range im.domains {
+		if err := cmp.Or(checkUnique(d.entries), im.countComparisons(d.entries)); err != nil {
+			return Result{}, err
+		}
+	}
 	var out writer
 	out.header(im.skipped)
 	for _, d := range im.domains {
-		if err := checkUnique(d.entries); err != nil {
-			return Result{}, err
-		}
 		out.domain(d, im.convert(d))
 	}
 	if _, err := policy.Parse("the imported file", out.text); err != nil {
@@ -95,6 +100,30 @@ func checkUnique(entries []*entry) error {
 		}
 		seen[[2]string{e.key, e.value}] = e
 		if err := checkUnique(e.children); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// mostComparisons take about two seconds.
+const mostComparisons = 10_000_000
+
+// countComparisons runs before any is made, since their number grows with the square of the wildcards.
+func (im *importer) countComparisons(entries []*entry) error {
+	siblings := map[string]int{}
+	for _, e := range entries {
+		siblings[e.key]++
+	}
+	for _, e := range entries {
+		if e.isWildcard() {
+			im.comparisons += siblings[e.key]
+		}
+		if im.comparisons > mostComparisons {
+			return e.at.errorf("there are too many wildcards: each is compared with all entries of its key, here %s, and an import makes at most %s comparisons",
+				show.Count(int64(siblings[e.key])), show.Count(mostComparisons))
+		}
+		if err := im.countComparisons(e.children); err != nil {
 			return err
 		}
 	}

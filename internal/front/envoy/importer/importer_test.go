@@ -245,3 +245,18 @@ func TestAWildcardIsReadOnceHoweverManySiblingsItHas(t *testing.T) {
 		t.Errorf("%.0f allocations for 100 rules, and %.0f for ten times as many", few, many)
 	}
 }
+
+func TestMoreWildcardsThanCanBeComparedAreRefused(t *testing.T) {
+	var config strings.Builder
+	config.WriteString("domain: d\ndescriptors:\n")
+	for customer := range 3 { // any two would pass
+		fmt.Fprintf(&config, "- key: customer\n  value: c%d\n  descriptors:\n", customer)
+		for i := range 2000 {
+			fmt.Fprintf(&config, "  - {key: agent, value: '*bot%d-*'}\n", i)
+		}
+	}
+	const want = "a.yaml:5012: there are too many wildcards: each is compared with all entries of its key, here 2,000, and an import makes at most 10,000,000"
+	if _, err := tryImport(config.String()); err == nil || !strings.Contains(err.Error(), want) {
+		t.Errorf("got %v", err)
+	}
+}
