@@ -186,13 +186,14 @@ func TestManyDeniedKeysKeepTheirOwnCountsAndUsage(t *testing.T) {
 
 func TestTheLogFindsKeysAsTailDoes(t *testing.T) {
 	s := running(t, archive.Settings{})
-	for _, client := range []string{"10.0.0.1", "10.0.0.2", "10.0.1.1", "::ffff:10.0.0.1", "2001:DB8::1", "2001:db8:0:1::/64", "10.0.0.0/28", "name:1"} {
+	for _, client := range []string{"10.0.0.1", "10.0.0.2", "10.0.1.1", "::ffff:10.0.0.1", "2001:DB8::1", "2001:db8:0:1::/64", "10.0.0.0/28", "name:1", "2001:DB8::2/128"} {
 		s.take("web", "client=%s", client)
 		s.restartAfter(engine.Hour) // so that each is in a block of its own
 	}
 	for query, calls := range map[string]int64{
 		"client=10.0.0.1": 3, "client=10.0.0.0/24": 4, "client=10.0.0.0/28": 1, "client~=10.0.0.0/8": 5, "client=10.9.9.9": 0,
-		"client=2001:db8::1": 1, "client=2001:db8:0:1::7": 1, "client=2001:db8::/56": 2, "client=name:1": 1, "client~=name*": 1,
+		"client=2001:db8::1": 1, "client=2001:db8:0:1::7": 1, "client=2001:db8::/56": 3, "client=name:1": 1, "client~=name*": 1,
+		"client=2001:db8::2": 1,
 	} {
 		match, like := attrs(query).SplitLike()
 		if got := s.count(admin.LogQuery{Policy: "web", Match: match, Like: like}); got != calls {

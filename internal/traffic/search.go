@@ -4,7 +4,6 @@ import (
 	"math/bits"
 	"net/netip"
 	"slices"
-	"strings"
 
 	"github.com/zeebo/xxh3"
 
@@ -87,7 +86,9 @@ func (t *searchTerms) addValue(a *hashedName, value string) {
 
 // spelledNetwork leaves out a plain IPv4 address, which has one spelling.
 func spelledNetwork(value string) (_ netip.Prefix, ok bool) {
-	if strings.IndexByte(value, ':') < 0 && strings.IndexByte(value, '/') < 0 {
+	// IPv6 has a colon by the end of its first group, and a network a slash before its length.
+	start, end := value[:min(len(value), len("ffff:"))], value[max(len(value)-len("/128"), 0):]
+	if !slices.Contains([]byte(start), ':') && !slices.Contains([]byte(end), '/') {
 		return netip.Prefix{}, false
 	}
 	return pattern.NetworkOf(value)
