@@ -211,5 +211,8 @@ func (r *Record) Health(ctx context.Context) *admin.RecordHealth {
 	}
 	health := r.past.archive.Health(ctx)
 	health.Off = r.past.Off
+	if neverWrites := health.Off && r.past.owner.Stays; health.Error == "" && !neverWrites { // a command that only reads has met no failure
+		health.Error = r.past.archive.Foreseen()
+	}
 	return &health
 }

@@ -217,3 +217,35 @@ func TestCallsWaitInMemoryForADiskThatFails(t *testing.T) {
 		t.Errorf("got %+v, with the gaps %s", events, describeGaps(gaps))
 	}
 }
+
+// crowdedShelf has no room while it is full.
+type crowdedShelf struct {
+	archive.Shelf
+	full *atomic.Bool
+}
+
+type crowdedListing struct{ archive.Listing }
+
+func (s crowdedShelf) Open(ctx context.Context) (archive.Listing, error) {
+	listing, err := s.Shelf.Open(ctx)
+	if err == nil && s.full.Load() {
+		return crowdedListing{listing}, nil
+	}
+	return listing, err
+}
+
+func (crowdedListing) Room(context.Context, int64) int64 { return 0 }
+
+func TestAFullDiskIsToldBeforeAnyWriteHasFailed(t *testing.T) {
+	s, full := newSite(t), new(atomic.Bool)
+	s.wrap = func(file archive.Shelf) archive.Shelf { return crowdedShelf{file, full} }
+	isTold := func() bool { return strings.Contains(must.Get(s.Status(t.Context())).Record.Error, "no room") }
+	full.Store(true)
+	s.start(traffic.Keeping{Off: true})
+	want(t, isTold(), false)
+	s.restartAfter(0)
+	want(t, isTold(), true)
+	full.Store(false)
+	s.flush()
+	want(t, isTold(), false)
+}

@@ -26,6 +26,8 @@ type Archive struct {
 	now    func() int64
 	lastID atomic.Uint64
 	health atomic.Pointer[health]
+	// lacksRoom is how the shelf was when it was last opened.
+	lacksRoom atomic.Bool
 
 	// turn is held while blocks move from memory to the shelf, so that a view
 	// has each once. It is a channel so that waiting for it can be cancelled.
@@ -193,6 +195,7 @@ func (a *Archive) store(ctx context.Context, b batch, spare int64) (room int64, 
 	p.Settings = a.given.or(stored.Settings)
 	inForce := a.withDefaults(p.Settings)
 	room = listing.Room(ctx, inForce.Size)
+	a.lacksRoom.Store(room < MinRoom)
 	if room < MinRoom {
 		return room, ErrNoRoom
 	}

@@ -57,6 +57,7 @@ func (a *Archive) view(ctx context.Context, kinds []Kind) (*View, error) {
 	p.Settings = a.given.or(stored.Settings)
 	p.gaps = slices.Concat(p.gaps, stored.gaps, endingBy(listing.Lost(), p.now))
 	a.noteContent(p, len(listing.Lost()) > 0)
+	a.lacksRoom.Store(listing.Room(ctx, a.withDefaults(p.Settings).Size) < MinRoom)
 	return &View{p}, nil
 }
 
@@ -151,6 +152,18 @@ func (a *Archive) Health(ctx context.Context) admin.RecordHealth {
 	return a.lastHealth().RecordHealth
 }
 
+// Foreseen is the Error of [Archive.Health] that a write would bring, as far as is known without one.
+func (a *Archive) Foreseen() string {
+	if a.lacksRoom.Load() {
+		return a.describeFailure(ErrNoRoom)
+	}
+	return ""
+}
+
+func (a *Archive) describeFailure(err error) string {
+	return fmt.Sprintf("cannot keep the record of calls in %s: %v", a.shelf.Location(), err)
+}
+
 func (a *Archive) lastHealth() health {
 	if h := a.health.Load(); h != nil {
 		return *h
@@ -179,7 +192,7 @@ func (a *Archive) noteFailure(err error) {
 	h := a.lastHealth()
 	h.Error = ""
 	if err != nil {
-		h.Error = fmt.Sprintf("cannot keep the record of calls in %s: %v", h.Location, err)
+		h.Error = a.describeFailure(err)
 	}
 	a.health.Store(&h)
 }
