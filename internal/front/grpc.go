@@ -8,6 +8,8 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/encoding"
+	"google.golang.org/grpc/encoding/proto"
 	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/peer"
 	"google.golang.org/grpc/status"
@@ -38,6 +40,7 @@ type Service struct {
 // StartGRPC is Start for gRPC. It needs a Budget. It reports the connections and calls that fail before they reach a service.
 func StartGRPC(ln net.Listener, services []Service, report func(error), config Config) *Server {
 	options := []grpc.ServerOption{
+		grpc.ForceServerCodecV2(lenientCodec{encoding.GetCodecV2(proto.Name)}),
 		grpc.MaxRecvMsgSize(MaxMessageBytes),
 		grpc.MaxHeaderListSize(maxHeaderBytes),
 		grpc.MaxConcurrentStreams(maxCallsEach),

@@ -26,17 +26,19 @@ func unitsByPeriod() map[engine.Period]rls.RateLimitResponse_RateLimit_Unit {
 	return all
 }
 
-// unlimited answers a request to which no limit applies.
-func unlimited(descriptors int) *rls.RateLimitResponse {
-	return answer(slices.Repeat([]engine.Decision{{Allowed: true}}, descriptors))
-}
-
-func answer(decisions []engine.Decision) *rls.RateLimitResponse {
-	out := &rls.RateLimitResponse{OverallCode: rls.RateLimitResponse_OK, Statuses: make([]*rls.RateLimitResponse_DescriptorStatus, len(decisions))}
+// answer takes a decision for each descriptor that has entries, or none if no limit applies to any.
+func answer(req *rls.RateLimitRequest, decisions []engine.Decision) *rls.RateLimitResponse {
+	descriptors := req.GetDescriptors()
+	out := &rls.RateLimitResponse{OverallCode: rls.RateLimitResponse_OK, Statuses: make([]*rls.RateLimitResponse_DescriptorStatus, len(descriptors))}
 	var wait engine.Duration
 	hopeless := false
-	for i := range decisions {
-		d := &decisions[i]
+	for i, asked := range descriptors {
+		if len(decisions) == 0 || len(asked.GetEntries()) == 0 {
+			out.Statuses[i] = &rls.RateLimitResponse_DescriptorStatus{Code: rls.RateLimitResponse_OK}
+			continue
+		}
+		d := &decisions[0]
+		decisions = decisions[1:]
 		out.Statuses[i] = statusOf(d)
 		if d.Allowed {
 			continue

@@ -71,6 +71,9 @@ func (s *service) ShouldRateLimit(ctx context.Context, req *rls.RateLimitRequest
 	if err != nil {
 		return nil, s.fail(err)
 	}
+	if len(joint.Parts) == 0 {
+		return answer(req, nil), nil
+	}
 	decisions, err := s.Take(ctx, joint)
 	if err != nil && engine.AsError(err).Field == engine.SentPer {
 		s.Trouble.NoteFailure(errors.New("a sent limit was ignored: " + err.Error()))
@@ -80,12 +83,12 @@ func (s *service) ShouldRateLimit(ctx context.Context, req *rls.RateLimitRequest
 	switch {
 	case errors.Is(err, engine.ErrNotFound):
 		s.Trouble.noteUnknown(req.GetDomain(), joint.Policy)
-		return unlimited(len(joint.Parts)), nil
+		return answer(req, nil), nil
 	case err != nil:
 		return nil, s.fail(err)
 	}
 	s.Trouble.noteKnown(joint.Policy)
-	return answer(decisions), nil
+	return answer(req, decisions), nil
 }
 
 var faultCodes = map[engine.Fault]codes.Code{

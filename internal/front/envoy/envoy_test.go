@@ -1,6 +1,7 @@
 package envoy_test
 
 import (
+	"bytes"
 	"fmt"
 	"math"
 	"slices"
@@ -10,6 +11,7 @@ import (
 	common "github.com/envoyproxy/go-control-plane/envoy/extensions/common/ratelimit/v3"
 	rls "github.com/envoyproxy/go-control-plane/envoy/service/ratelimit/v3"
 	types "github.com/envoyproxy/go-control-plane/envoy/type/v3"
+	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/encoding/prototext"
@@ -168,7 +170,6 @@ func TestBadRequestsGetTheirCause(t *testing.T) {
 		"no domain":                {Descriptors: request(entries("user=a")).GetDescriptors()},
 		"descriptors, not 0":       request(),
 		"descriptors, not 65":      request(slices.Repeat(request(entries("user=a")).GetDescriptors(), 65)...),
-		"entries, not 0":           request(entries()),
 		"entries, not 61":          request(entries(make([]string, 61)...)),
 		`missing attribute "user"`: request(entries("user=a"), entries("org=a")),
 	}
@@ -179,4 +180,40 @@ func TestBadRequestsGetTheirCause(t *testing.T) {
 		}
 	}
 	r.answers(request(entries("user=a")), "OK 0 of 1")
+}
+
+func TestADescriptorWithoutEntriesIsOKAndTheOthersAreJudged(t *testing.T) {
+	r := startImported(t)
+	r.answers(request(entries()), "OK")
+	r.answers(request(entries(), entries("user=ann"), entries()), "OK, OK 4 of 5, OK")
+	r.answers(request(entries(), costing(9, entries("user=ann"))), "OK, OVER_LIMIT 0 of 5")
+	r.answers(request(entries("user=bob"), entries(), entries("user=ann")), "OK 5 of 5, OK, OVER_LIMIT 0 of 5")
+}
+
+// rawCodec sends bytes as they are.
+type rawCodec struct{}
+
+func (rawCodec) Name() string                        { return "proto" }
+func (rawCodec) Marshal(message any) ([]byte, error) { return message.([]byte), nil }
+func (rawCodec) Unmarshal(data []byte, into any) error {
+	return proto.Unmarshal(data, into.(proto.Message))
+}
+
+func TestTextThatIsNotUTF8MeetsItsLimits(t *testing.T) {
+	r := startImported(t)
+	send := func(encoded []byte) (string, error) {
+		var answer rls.RateLimitResponse
+		err := r.conn.Invoke(t.Context(), rls.RateLimitService_ShouldRateLimit_FullMethodName, encoded, &answer, grpc.ForceCodec(rawCodec{}))
+		return summary(&answer), err
+	}
+	req := request(entries("user=José"), costing(2, entries("user=Jos^")), entries("user=Jos~"), entries("^=x"))
+	encoded := bytes.ReplaceAll(must.Get(proto.Marshal(req)), []byte("^"), []byte{0xE9})
+	encoded = bytes.ReplaceAll(encoded, []byte("~"), []byte{0xE8})
+	if got, err := send(encoded); got != "OK 4 of 5, OK 3 of 5, OK 4 of 5, OK" || err != nil {
+		t.Errorf("got %s, %v", got, err)
+	}
+	r.answers(request(entries("user=José"), entries("user=Jos%E9")), "OK 3 of 5, OK 2 of 5")
+	if _, err := send(encoded[:len(encoded)-1]); status.Code(err) != codes.Internal {
+		t.Errorf("a message that is cut short got %v", err)
+	}
 }

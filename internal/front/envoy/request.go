@@ -23,6 +23,7 @@ const (
 
 // jointOf reads a request. Nothing in it says whether it comes before a request or
 // after a response. Gateways report costs in descriptors, so if each has one, they are spent.
+// A descriptor without entries gets no part: Envoy sends one when it skips an absent header.
 func jointOf(req *rls.RateLimitRequest, sentLimits bool) (engine.Joint, error) {
 	descriptors := req.GetDescriptors()
 	switch {
@@ -31,9 +32,12 @@ func jointOf(req *rls.RateLimitRequest, sentLimits bool) (engine.Joint, error) {
 	case len(descriptors) == 0 || len(descriptors) > engine.MaxParts:
 		return engine.Joint{}, engine.Errorf(engine.ErrInvalid, "a request has 1 to %d descriptors, not %d", engine.MaxParts, len(descriptors))
 	}
-	joint := engine.Joint{Policy: descriptor.Policy(req.GetDomain()), Parts: make([]engine.Part, len(descriptors))}
+	joint := engine.Joint{Policy: descriptor.Policy(req.GetDomain()), Parts: make([]engine.Part, 0, len(descriptors))}
 	allOwnCosts, anyCost := true, false
-	for i, d := range descriptors {
+	for _, d := range descriptors {
+		if len(d.GetEntries()) == 0 {
+			continue
+		}
 		attrs, err := attrsOf(d, sentLimits)
 		if err != nil {
 			return joint, err
@@ -45,7 +49,7 @@ func jointOf(req *rls.RateLimitRequest, sentLimits bool) (engine.Joint, error) {
 			allOwnCosts = false
 		}
 		anyCost = anyCost || cost > 0
-		joint.Parts[i] = engine.Part{Attrs: attrs, Cost: cost, Returns: d.GetIsNegativeHits()}
+		joint.Parts = append(joint.Parts, engine.Part{Attrs: attrs, Cost: cost, Returns: d.GetIsNegativeHits()})
 	}
 	joint.Spent = allOwnCosts && anyCost
 	return joint, nil
@@ -53,8 +57,8 @@ func jointOf(req *rls.RateLimitRequest, sentLimits bool) (engine.Joint, error) {
 
 func attrsOf(d *common.RateLimitDescriptor, sentLimits bool) (engine.Attrs, error) {
 	entries := d.GetEntries()
-	if len(entries) == 0 || len(entries) > maxEntries {
-		return nil, engine.Errorf(engine.ErrInvalid, "a descriptor has 1 to %d entries, not %d", maxEntries, len(entries))
+	if len(entries) > maxEntries {
+		return nil, engine.Errorf(engine.ErrInvalid, "a descriptor has up to %d entries, not %d", maxEntries, len(entries))
 	}
 	keys, values := make([]string, 0, 8), make([]string, 0, 8)
 	for _, entry := range entries {
