@@ -2,7 +2,9 @@ package importer
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -136,6 +138,8 @@ func ownComments(n *yaml.Node) string {
 	return strings.Join(comments, "\n")
 }
 
+var hasTextBetweenStars = regexp.MustCompile(`\*[^*]+\*`)
+
 // readEntries takes the place of their parent.
 func (r *configReader) readEntries(written []yamlEntry, parent place) (entries []*entry, err error) {
 	for _, w := range written {
@@ -151,6 +155,9 @@ func (r *configReader) readEntries(written []yamlEntry, parent place) (entries [
 			if text := strings.TrimSpace(strings.TrimLeft(line, "# ")); text != "" {
 				e.notes = append(e.notes, text)
 			}
+		}
+		if hasTextBetweenStars.MatchString(e.value) {
+			e.notes = append(e.notes, fmt.Sprintf("In a value above %d bytes, what stands between the stars is found only within %d bytes of an end.", descriptor.LongestValue, descriptor.KeptBytes))
 		}
 		e.notes = append(e.notes, r.otherFields(w.Rest)...)
 		if err := r.readRate(e, w.RateLimit); err != nil {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -158,7 +159,7 @@ func (im *importer) readData(outer source, name string, value *yaml.Node) error 
 		return outer.at(value.Line).errorf("%.80q must be a text: put a | after its colon", name)
 	}
 	if !strings.Contains(value.Value, "domain") && !strings.Contains(value.Value, "descriptors") {
-		im.skip(outer.at(value.Line), name)
+		im.skipData(outer.at(value.Line), name, value.Value)
 		return nil
 	}
 	s := source{file: outer.file, above: value.Line}
@@ -171,7 +172,7 @@ func (im *importer) readData(outer source, name string, value *yaml.Node) error 
 	}
 	isConfig := func(n *yaml.Node) bool { return member(n, "domain") != nil || member(n, "descriptors") != nil }
 	if !slices.ContainsFunc(documents, isConfig) {
-		im.skip(outer.at(value.Line), name)
+		im.skipData(outer.at(value.Line), name, value.Value)
 		return nil
 	}
 	for _, document := range documents {
@@ -180,4 +181,15 @@ func (im *importer) readData(outer source, name string, value *yaml.Node) error 
 		}
 	}
 	return nil
+}
+
+var setsRate = regexp.MustCompile(`requests_per_unit"?\s*:`)
+
+// skipData passes over a text in which no domain was found. That is a loss if it has a rule all the same.
+func (im *importer) skipData(at place, name, text string) {
+	if !setsRate.MatchString(text) {
+		im.skip(at, name)
+		return
+	}
+	im.skipped = append(im.skipped, im.lose(at, "%.80q is not read: it has rules, but no domain and descriptors at its top", name))
 }

@@ -140,6 +140,26 @@ descriptors:
 	}
 }
 
+func TestRulesThatLieWhereNoneAreReadAreLosses(t *testing.T) {
+	const rules = "[{key: k, " + minutely + "}]"
+	result, _ := imported(t, `kind: ConfigMap
+data:
+  good: 'domain: a'
+  wrapped: 'config: {domain: b, descriptors: `+rules+`}'
+  list: '[{domain: c, descriptors: `+rules+`}]'
+  misspelt: '{domian: d, descriptor: `+rules+`}'`)
+	wantAll(t, strings.Join(result.Losses, "\n"), `a.yaml:4: "wrapped" is not read`, `a.yaml:5: "list" is not read`, `a.yaml:6: "misspelt" is not read`)
+}
+
+func TestAWildcardThatALongValueCanEscapeSaysSo(t *testing.T) {
+	for value, says := range map[string]bool{"*/admin/*": true, "/admin/*": false, "/a/*/b": false} {
+		result, _ := imported(t, "{domain: d, descriptors: [{key: path, value: '"+value+"', "+minutely+"}]}")
+		if strings.Contains(result.Text, "In a value above 960 bytes") != says {
+			t.Errorf("%s:\n%s", value, result.Text)
+		}
+	}
+}
+
 func TestANoteIsNoConfigurationButASecretAloneIs(t *testing.T) {
 	result, _ := imported(t, "kind: ConfigMap\ndata:\n  a: 'domain: a'\n  README: 'Note: to raise it: edit requests_per_unit.'\n",
 		"{kind: Secret, stringData: {b: '{domain: b, descriptors: []}'}}")
