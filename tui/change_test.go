@@ -75,7 +75,7 @@ func TestLeavingALimitOffAsksFirst(t *testing.T) {
 	term.see("Edit usage.per-agent", "cap=0")
 	l.wantLimit("usage.per-agent", shipped)
 	term.press(enter, "y")
-	term.see("✓", "╭ usage.per-agent off")
+	term.see("✓", "╭ usage.per-agent by override")
 	l.wantLimit("usage.per-agent", engine.Numbers{Window: engine.Minute})
 }
 

@@ -188,7 +188,7 @@ func idleNote(limits []admin.LimitStatus) draw.Line {
 	for _, l := range limits {
 		name := l.Name
 		if l.IsOff {
-			name += " (off)"
+			name += " (" + show.RuleInForce(l.Limit, l.OverrideCount) + ")"
 		}
 		names = append(names, name)
 	}

@@ -39,10 +39,11 @@ func limitSummary(f frame, l admin.LimitStatus, width int) draw.Line {
 }
 
 func limitRule(l admin.LimitStatus) draw.Line {
+	rule := show.RuleInForce(l.Limit, l.OverrideCount)
 	if l.IsOff {
-		return draw.Warn.Text("off")
+		return draw.Warn.Text(rule)
 	}
-	return draw.Muted.Text(show.LimitRule(l.Limit))
+	return draw.Muted.Text(rule)
 }
 
 func limitMarks(f frame, l admin.LimitStatus) draw.Line {

@@ -24,7 +24,7 @@ func newLimitTable(moreHeadings ...string) *limitTable {
 }
 
 func (t *limitTable) add(l engine.Limit, overrides int64, moreCells ...string) {
-	rule := show.LimitRule(l)
+	rule := show.RuleInForce(l, overrides)
 	if bounds := show.Numbers(engine.Numbers{MinCost: l.MinCost, MaxCost: l.MaxCost}); bounds != nil {
 		rule += ", " + bounds.String()
 	}

@@ -27,6 +27,17 @@ func LimitRule(l engine.Limit) string {
 	return rate(&l) + ", by " + Tiers(l)
 }
 
+// RuleInForce is [LimitRule], but does not call a limit off that can still deny by its overrides or by the caps that Envoy sends.
+func RuleInForce(l engine.Limit, overrides int64) string {
+	switch {
+	case l.Off() && slices.Contains(l.Per, engine.SentPer):
+		return "as sent"
+	case l.Off() && overrides > 0:
+		return "by override"
+	}
+	return LimitRule(l)
+}
+
 // rate knows no kind: it joins the fields that [engine.Fields] marks as the rate.
 func rate(l *engine.Limit) string {
 	switch {

@@ -37,6 +37,11 @@ func TestALimitInWords(t *testing.T) {
 		`when method is a or b or c or \x1b or 2 more and org is given`: Conditions(engine.Limit{When: engine.Patterns{"org": {"*"}, "method": {"a", "b", "c", "\x1b", "e", "f"}}}),
 		"unless client is 10.0.0.0/8, or user is given; replaces x, y":  Conditions(engine.Limit{Unless: engine.Patterns{"user": {"*"}, "client": {"10.0.0.0/8"}}, Replaces: []string{"x", "y"}}),
 
+		"off":         RuleInForce(engine.Limit{Kind: engine.Window}, 0),
+		"by override": RuleInForce(engine.Limit{Kind: engine.Window}, 1),
+		"as sent":     RuleInForce(engine.Limit{Kind: engine.Window, Per: []string{engine.SentPer}}, 0),
+		"7 / 1m":      RuleInForce(engine.Limit{Kind: engine.Window, Numbers: perMinute(7)}, 1),
+
 		"path,client(/24,/56)":                 Per(engine.Limit{Per: []string{"path", "client"}, Prefix: map[string]engine.PrefixLengths{"client": {24, 56}}}),
 		"bans for 1h at the first strike":      Ban(engine.Ban{For: engine.Hour}),
 		"bans for 1h after 3 strikes in 1h":    Ban(engine.Ban{After: 3, For: engine.Hour}),
