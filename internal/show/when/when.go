@@ -4,6 +4,7 @@ package when
 import (
 	"cmp"
 	"regexp"
+	"strconv"
 	"strings"
 	"time"
 
@@ -82,7 +83,7 @@ func parse(text string, now time.Time) (t typedTime, err error) {
 	if regexp.MustCompile(`\dM\b`).MatchString(text) {
 		return t, engine.Errorf(engine.ErrInvalid, "%.80q could be in minutes or in months: write it like 1m, or like 30d", text)
 	}
-	words := strings.Join(strings.Fields(strings.ToLower(text)), " ")
+	words := inShortForm(strings.Join(strings.Fields(strings.ToLower(text)), " "))
 	if at, ok := instant(words, now); ok {
 		return typedTime{Time: at}, nil
 	}
@@ -105,6 +106,23 @@ func parse(text string, now time.Time) (t typedTime, err error) {
 	}
 	t.onlyClock = parts[2]
 	return t, err
+}
+
+// inShortForm writes "2 hours" as 2h, "1 week" as 7d and "2pm" as 14:00.
+func inShortForm(words string) string {
+	words = regexp.MustCompile(`(\d) ?(?:(s)ec(?:ond)?|(m)in(?:ute)?|(h)(?:ou)?r|(d)ay|(w)eek)s?\b`).ReplaceAllString(words, "$1$2$3$4$5$6")
+	if parts := regexp.MustCompile(`^-?(\d{1,3})w(?: ago)?$`).FindStringSubmatch(words); parts != nil {
+		weeks, _ := strconv.Atoi(parts[1]) // it is digits
+		return strconv.Itoa(7*weeks) + "d"
+	}
+	return regexp.MustCompile(`\b\d[\d:]* ?[ap]m$`).ReplaceAllStringFunc(words, func(clock string) string {
+		for _, layout := range []string{"3pm", "3:04pm", "3:04:05pm"} {
+			if t, err := time.Parse(layout, strings.ReplaceAll(clock, " ", "")); err == nil {
+				return t.Format(time.TimeOnly)
+			}
+		}
+		return clock
+	})
 }
 
 // instant reads what needs no calendar. A number alone could be seconds, an hour or a year.

@@ -19,6 +19,10 @@ func TestTimesAsPeopleTypeThem(t *testing.T) {
 		{"-2d", "1d", "2026-03-28T13:30:15+01:00", "2026-03-29T14:30:15+02:00"},
 		{"yesterday", "Today", "2026-03-29T00:00:00+01:00", "2026-03-30T00:00:00+02:00"},
 		{"14:03", "", "2026-03-30T14:03:00+02:00"},
+		{"2 days ago", "1 hour ago", "2026-03-28T13:30:15+01:00", "2026-03-30T13:30:15+02:00"},
+		{"1w", "5 min ago", "2026-03-23T13:30:15+01:00", "2026-03-30T14:25:15+02:00"},
+		{"yesterday 12am", "2:03 PM", "2026-03-29T00:00:00+01:00", "2026-03-29T14:03:00+02:00"},
+		{"jan 3 12pm", "", "2026-01-03T12:00:00+01:00"},
 		{"0:00", "", "2026-03-30T00:00:00+02:00"},
 		{"15:00", "", "2026-03-29T15:00:00+02:00"},
 		{"", "9:05:07", "", "2026-03-30T09:05:07+02:00"},
@@ -46,7 +50,7 @@ func TestTimesAsPeopleTypeThem(t *testing.T) {
 			t.Errorf("%q to %q: got %q, %v, want %q", c[0], c[1], got, err, c[2:])
 		}
 	}
-	for _, text := range []string{" ", "14", "2026", "25:00", "14:3", "1/2/2026", "2026-02-30", "tomorrow", "1w", "1M", "2M ago", "yesterday 14", "\xff"} {
+	for _, text := range []string{" ", "14", "2026", "25:00", "14:3", "1/2/2026", "2026-02-30", "tomorrow", "13pm", "2 months ago", "1M", "2M ago", "yesterday 14", "\xff"} {
 		if start, _, err := when.Range(text, "", now); !errors.Is(err, engine.ErrInvalid) {
 			t.Errorf("%q: got %v, %v", text, start, err)
 		}
