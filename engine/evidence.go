@@ -80,7 +80,8 @@ func (c *call) appendUsed(buf []byte, s *step) []byte {
 	if s.denies {
 		buf = codec.Int(buf, 2, s.refusal.wait.In(Millisecond))
 	}
-	if !s.meter.spec.leases { // for which each would look at every lease
+	hasManyLeases := s.meter.spec.leases && s.used > mostKeptLeases
+	if !hasManyLeases {
 		opensIn, resetsIn := s.waits(c.now)
 		buf = codec.Int(codec.Int(buf, 3, opensIn.In(Millisecond)), 4, resetsIn.In(Millisecond))
 	}
@@ -89,7 +90,26 @@ func (c *call) appendUsed(buf []byte, s *step) []byte {
 	if len(s.stacks) > 0 {
 		buf = codec.Fixed64(buf, 8, c.now)
 	}
-	return codec.End(codec.Int(buf, 9, s.line.length()), start)
+	buf = codec.Int(buf, 9, s.line.length())
+	if held, ok := s.usage.(*slots); ok && s.live && !hasManyLeases {
+		buf = appendHolders(buf, 10, held, s.runsOut, c.now)
+	}
+	return codec.End(buf, start)
+}
+
+// mostKeptLeases keeps each denial of a flood from looking at, and storing, any number of leases.
+const mostKeptLeases = 8
+
+func appendHolders(buf []byte, tag codec.Tag, held *slots, x expiry, now Time) []byte {
+	var row Usage
+	held.describe(&row, x, now)
+	for _, l := range row.Leases {
+		var start int
+		buf, start = codec.Begin(buf, tag)
+		buf = codec.Int(codec.String(buf, 1, l.ID), 2, l.Age.In(Millisecond))
+		buf = codec.End(codec.Int(buf, 3, l.ExpiresIn.In(Millisecond)), start)
+	}
+	return buf
 }
 
 // Limits gives those that applied, with the fields that make their keys and the numbers of their tiers.
@@ -102,7 +122,7 @@ func (e Evidence) Limits() (limits []Limit) {
 }
 
 // Verdicts gives what Peek would have, for the request with these attributes.
-// It leaves out what only one kind tells, such as a ring's entries, and when leases end.
+// It leaves out a ring's entries and the notes of leases, and the leases too if there are more than eight.
 func (e Evidence) Verdicts(attrs Attrs) (verdicts []Verdict) {
 	terms, usage := codec.NewReader(e.Terms), codec.NewReader(e.Usage)
 	for range terms.Each(1) {
@@ -145,6 +165,9 @@ func readVerdict(r, used *codec.Reader, attrs Attrs) (v Verdict, ok bool) {
 	v = Verdict{Usage: k.outline(ban, now), Sources: k.sources(now)}
 	v.OpensIn, v.ResetsIn, v.Warned = opensIn, resetsIn, warned
 	v.Waiting = used.Int(9)
+	for range used.Each(10) {
+		v.Leases = append(v.Leases, Lease{ID: used.Copy(1), Age: duration(2), ExpiresIn: duration(3)})
+	}
 	if code := Code(r.Copy(6)); code != "" {
 		v.Denial = &Denial{Code: code, Limit: l.Name, Message: r.Copy(7), RetryAfter: wait}
 	}

@@ -17,7 +17,7 @@ func TestTheEvidenceOfADenialIsWhatPeekSaidJustBefore(t *testing.T) {
 	ring.Tier, ring.Caps, ring.WarnAt = "plan", map[string]int64{"free": 4}, 50
 	bucket.Per, bucket.Prefix = []string{"ip", "k"}, map[string]engine.PrefixLengths{"ip": {24, 56}}
 	quota.Shadow, quota.Cap = true, 2
-	e, clock := start(t, window, ring, bucket, quota, limit(engine.Slots, 7))
+	e, clock := start(t, window, ring, bucket, quota, limit(engine.Slots, 10))
 	e.Host().KeepEvidence()
 	_, err := e.Apply(t.Context(), engine.Update{Overrides: []engine.OverrideStack{
 		{Limit: "p.ring", Match: attrs("k=2"), At: e.Now(), Overrides: []engine.Override{{Block: true, For: engine.Minute, By: "ann", Reason: "abuse"}}},
@@ -28,7 +28,7 @@ func TestTheEvidenceOfADenialIsWhatPeekSaidJustBefore(t *testing.T) {
 	random, codes := rand.New(rand.NewPCG(1, 2)), map[engine.Code]bool{}
 	for range 2000 {
 		clock.Advance(engine.Duration(random.IntN(1000)) * engine.Millisecond)
-		req := engine.Request{Policy: "p", Cost: 1 + random.Int64N(2)*random.Int64N(7), WithTrace: true}
+		req := engine.Request{Policy: "p", Cost: 1 + random.Int64N(2)*random.Int64N(7), Note: "private", WithTrace: true}
 		req.Attrs = attrs(fmt.Sprintf("k=%d ip=%d.0.0.9 plan=%s", random.IntN(5), 10+random.IntN(2), []string{"free", "pro"}[random.IntN(2)]))
 		peeked, err := e.Peek(t.Context(), req)
 		must.Do(t, err)
@@ -54,11 +54,15 @@ func TestTheEvidenceOfADenialIsWhatPeekSaidJustBefore(t *testing.T) {
 }
 
 func roundAsEvidence(v *engine.Verdict) {
-	v.Entries, v.Leases, v.RunsOutIn = nil, nil, 0
-	if v.Kind == engine.Slots {
-		v.OpensIn, v.ResetsIn = 0, 0
+	v.Entries, v.RunsOutIn = nil, 0
+	if len(v.Leases) > 8 {
+		v.Leases, v.OpensIn, v.ResetsIn = nil, 0, 0
 	}
 	waits := []*engine.Duration{&v.OpensIn, &v.ResetsIn}
+	for i := range v.Leases {
+		v.Leases[i].Note = ""
+		waits = append(waits, &v.Leases[i].Age, &v.Leases[i].ExpiresIn)
+	}
 	if v.Denial != nil {
 		waits = append(waits, &v.Denial.RetryAfter)
 	}
