@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"reflect"
+	"strings"
 	"testing"
 	"time"
 
@@ -182,6 +183,22 @@ func TestManyDeniedKeysKeepTheirOwnCountsAndUsage(t *testing.T) {
 		want(t, fmt.Sprint(e.Why.Limits[0].Used), e.Attrs.Get("payer"))
 	}
 	want(t, fmt.Sprint(logged), fmt.Sprint(denied))
+}
+
+func TestADenialWithRoomLeftDoesNotStandForOneOfAFullKey(t *testing.T) {
+	s := running(t, archive.Settings{})
+	for _, cost := range []int64{1, 3, 3, 2, 1, 2} {
+		must.Get(s.Take(t.Context(), engine.Request{Policy: "pay", Attrs: attrs("payer=ann"), Cost: cost}))
+	}
+	s.restartAfter(engine.Second)
+	for each, denials := range map[bool]string{false: "3+1:1 1+1:3", true: "3+0:1 3+0:1 1+0:3 2+0:3"} {
+		events, _ := s.log(admin.LogQuery{Denied: true, Each: each})
+		var costsAndUse []string
+		for _, e := range events {
+			costsAndUse = append(costsAndUse, fmt.Sprintf("%d+%d:%d", e.Cost.N, e.Repeats, e.Why.Limits[0].Used))
+		}
+		want(t, strings.Join(costsAndUse, " "), denials)
+	}
 }
 
 func TestTheLogFindsKeysAsTailDoes(t *testing.T) {

@@ -18,16 +18,23 @@ var hashSeed = rand.Uint64()
 // hashOf stands for an id or a key in the sets that have one for each call.
 func hashOf(text string) uint64 { return xxh3.HashStringSeed(text, hashSeed) }
 
-// likenessOf is a hash of what denials must share to merge: the minute, the request
-// but for its costs and id, the outcome, and all the numbers in force. It is never zero.
-func likenessOf(shape xxh3.Uint128, grounds uint64, at int64) uint64 {
-	return (shape.Lo+grounds+uint64(at/archive.Minute))<<1 | 1
+// likenessOf is a hash of what denials must share to merge: the minute, the request but for its
+// costs and id, the outcome, all the numbers in force, and whether any room was left. It is never zero.
+func likenessOf(shape xxh3.Uint128, grounds uint64, r *row) uint64 {
+	hash := shape.Lo + grounds + uint64(r.at/archive.Minute)
+	if r.hadRoom() {
+		hash += shape.Hi
+	}
+	return hash<<1 | 1
 }
+
+// hadRoom tells a denial of a cost that was too large from one of a key that was full.
+func (r *row) hadRoom() bool { return r.remaining.N > 0 }
 
 func (g grounds) hash() uint64 { return xxh3.HashStringSeed(g.revisions, hashOf(g.terms)) }
 
 func (r *row) likeness() uint64 {
-	return likenessOf(xxh3.HashString128Seed(r.shape, hashSeed), grounds{r.evidence.Terms, r.revisions}.hash(), r.at)
+	return likenessOf(xxh3.HashString128Seed(r.shape, hashSeed), grounds{r.evidence.Terms, r.revisions}.hash(), r)
 }
 
 // absorb merges a like denial that is no older.

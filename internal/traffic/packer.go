@@ -64,7 +64,7 @@ func (p *packer) addEvents(data []byte, chunkForms []chunkForm, began int64) {
 			r.shape.set(form.stored, r.values)
 			p.calls.prefetch(&r.shape)
 			if form.denier != "" {
-				p.likes.prefetch(likenessOf(r.shape.hash, form.groundsHash, r.at))
+				p.likes.prefetch(likenessOf(r.shape.hash, form.groundsHash, &r.row))
 			}
 		}
 		for i := range count {
@@ -95,7 +95,7 @@ func (p *packer) add(shape *hashedShape, r *row, form *notedForm) {
 }
 
 func (p *packer) mergeDenial(shape *hashedShape, r *row, form *notedForm) {
-	like, isNew := p.likes.of(r.at/archive.Minute, likenessOf(shape.hash, form.groundsHash, r.at))
+	like, isNew := p.likes.of(r.at/archive.Minute, likenessOf(shape.hash, form.groundsHash, r))
 	if isNew {
 		like.isSurplus = p.isSurplus(shape, r.at, form)
 	}

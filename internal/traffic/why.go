@@ -48,7 +48,7 @@ func (x explainer) explain(r *row, attrs engine.Attrs) *admin.Why {
 	}
 	merged := x[r.shape]
 	for i := range slices.Backward(merged) {
-		if m := &merged[i]; m.at <= r.at && r.at <= m.last {
+		if m := &merged[i]; m.at <= r.at && r.at <= m.last && m.hadRoom() == r.hadRoom() {
 			if m.why == nil {
 				m.why = m.row.why(attrs)
 			}
