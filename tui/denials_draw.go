@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/engine/admin"
 	"github.com/sluice/sluice/internal/show"
 	"github.com/sluice/sluice/tui/internal/draw"
@@ -47,7 +48,11 @@ func (d *denials) drawEmptyRanking(f frame, width, height int) []draw.Line {
 	case f.outage != "":
 		return emptyState(width, height, "There is "+f.outage+", so who is turned away is not known.", "")
 	}
-	return emptyState(width, height, "Nobody has been denied"+byLimit+" in the last minute.", "Press t and , to look back, or a to ask whether a key would pass.")
+	lately := "minute"
+	if covers := d.ranking.Covers; covers > 0 && covers < engine.Minute {
+		lately = countdown(covers)
+	}
+	return emptyState(width, height, "Nobody has been denied"+byLimit+" in the last "+lately+".", "Press t and , to look back, or a to ask whether a key would pass.")
 }
 
 func (d *denials) drawRanking(f frame, width, height int) []draw.Line {
@@ -135,9 +140,10 @@ func (d *denials) drawFeed(f frame, width, height int) []draw.Line {
 		draw.Column{Width: 8}, draw.Column{Width: 6}, draw.Column{Width: timesWidth(d.events.inView(height)), Right: true}, draw.Column{Width: limitWidth},
 		draw.Column{Width: 1, Grow: 2}, draw.Column{Width: 1, Grow: 1, Needs: 150}, draw.Column{Width: 15, Needs: 96},
 	)
-	const callColumn = 4
+	// A call is told apart from the newest too, which may be just out of view.
+	const callColumn, newestPeers = 4, 50
 	attrs := func(b burst) draw.Line { return draw.Plain.Text(b.Attrs.String()) }
-	peers := linesOf(d.events.inView(height), attrs)
+	peers := linesOf(slices.Concat(d.events.inView(height), d.events.items[:min(len(d.events.items), newestPeers)]), attrs)
 	return d.events.rows(height, func(b burst, selected bool) draw.Line {
 		l, _ := f.limit(b.limit)
 		mainFigure := b.mainFigure(l.Limit)

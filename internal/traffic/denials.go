@@ -84,10 +84,11 @@ func (r *Record) Denials(ctx context.Context, q admin.DenialQuery, limits []engi
 	defer r.ranking.mu.Unlock()
 	if now := r.Uptime(); now >= r.ranking.until {
 		var events int64
-		if r.hasAllNodes() {
-			r.ranking.ranking, events, err = r.rankAllNodes(ctx, limits)
+		fromShelf := r.hasAllNodes() || r.hasJustStarted(now)
+		if fromShelf {
+			r.ranking.ranking, events, err = r.rankFromShelf(ctx, limits)
 		}
-		if !r.hasAllNodes() || err != nil { // a store that fails is told in the status
+		if !fromShelf || err != nil { // a store that fails is told in the status
 			r.ranking.ranking, events = r.rank(limits, now)
 		}
 		if events > freshEvents {
@@ -101,6 +102,15 @@ func (r *Record) Denials(ctx context.Context, q admin.DenialQuery, limits []engi
 		ranking.Limits[i].Top = slices.Clone(top[:min(count, len(top))])
 	}
 	return ranking, nil
+}
+
+// hasJustStarted reports whether the last minute began before this process, and the shelf has all of that minute's calls.
+func (r *Record) hasJustStarted(uptime engine.Duration) bool {
+	if r.past == nil || uptime >= engine.Minute {
+		return false
+	}
+	_, next := r.snapshot()
+	return !r.past.Off || next == 1
 }
 
 type callCounts struct{ calls, denied int64 }

@@ -9,6 +9,7 @@ import (
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/engine/admin"
 	"github.com/sluice/sluice/internal/test/must"
+	"github.com/sluice/sluice/internal/traffic"
 	"github.com/sluice/sluice/internal/traffic/archive"
 )
 
@@ -118,4 +119,28 @@ func TestDenialsAreRankedForAPastRange(t *testing.T) {
 	want(t, rank(0, time.Minute), "1m [{pay.per-payer false 60 57 0 1 [{payer=ann 0 57}]}]")
 	want(t, rank(130*time.Second, 140*time.Second), "10s [{pay.per-payer false 15 15 0 2 [{payer=ann 0 10} {payer=bob 0 5}]}]")
 	want(t, rank(0, time.Hour), "1h [{pay.per-payer false 240 234 0 2 [{payer=ann 0 177} {payer=bob 0 57}]}]all stopped 3m1s-1h0m0s")
+}
+
+func TestTheLastMinutesDenialsOutliveARestart(t *testing.T) {
+	s := running(t, archive.Settings{})
+	s.clock.Advance(engine.Hour)
+	for range 5 {
+		s.take("pay", "payer=ann")
+	}
+	rank := func() string {
+		r := must.Get(s.Denials(t.Context(), admin.DenialQuery{}))
+		return fmt.Sprint(r.Covers, r.Limits)
+	}
+	s.restartAfter(10 * engine.Second)
+	s.take("pay", "payer=ann")
+	want(t, rank(), "1m [{pay.per-payer false 6 3 1 1 [{payer=ann 6 3}]}]")
+	s.clock.Advance(55 * engine.Second)
+	want(t, rank(), "1m [{pay.per-payer false 1 1 1 1 [{payer=ann 1 1}]}]")
+	s.stop()
+	s.start(traffic.Keeping{Off: true})
+	want(t, rank(), "1m [{pay.per-payer false 1 1 1 1 [{payer=ann 1 1}]}]")
+	s.clock.Advance(engine.Second)
+	s.take("pay", "payer=ann")
+	s.take("pay", "payer=ann")
+	want(t, rank(), "1s [{pay.per-payer false 2 2 1 1 [{payer=ann 2 2}]}]")
 }
