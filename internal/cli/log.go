@@ -32,7 +32,9 @@ type logRun struct {
 
 	out     *bufio.Writer
 	printed int
-	gaps    []admin.Gap
+	// overhangs is set once a merged denial has been printed that reaches past the range.
+	overhangs bool
+	gaps      []admin.Gap
 	// ids and olderIDs are those of the latest takes that were printed, if the query picks out some.
 	ids, olderIDs map[string]bool
 }
@@ -59,7 +61,7 @@ What --json writes, 'sluice replay' reads: without --denied it has each call on 
 	until := cmd.Flags().String("until", "", "end before this `TIME`")
 	cmd.Flags().BoolVar(&l.query.Denied, "denied", false, "print only denials, shadow ones included")
 	cmd.Flags().BoolVar(&l.query.Alerts, "alerts", false, "print only calls that crossed a warn_at or started a ban; with --denied, both")
-	cmd.Flags().BoolVar(&l.explains, "explain", false, "print all that peek would have said of each denial")
+	cmd.Flags().BoolVar(&l.explains, "explain", false, "print the usage and numbers behind each denial, as peek does")
 	cmd.Flags().IntVarP(&l.newest, "lines", "n", 0, "print only the last `N` calls")
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		q := &l.query
@@ -123,6 +125,7 @@ func (l *logRun) printEvents(events []admin.Event) error {
 			continue
 		}
 		l.printed++
+		l.overhangs = l.overhangs || l.reachesPastRange(e)
 		if !l.json {
 			l.writePastEvent(e)
 		} else if err := writeJSON(l.out, e); err != nil {
@@ -130,6 +133,12 @@ func (l *logRun) printEvents(events []admin.Event) error {
 		}
 	}
 	return l.out.Flush()
+}
+
+// reachesPastRange is true for a merged denial that also stands for calls outside the range.
+func (l *logRun) reachesPastRange(e admin.Event) bool {
+	q := l.query
+	return e.Repeats > 0 && (e.Time.Before(q.Since) || !q.Until.IsZero() && !e.Last.Before(q.Until))
 }
 
 // concerns drops the renewals, releases and refunds of takes that the query leaves out.
@@ -165,7 +174,7 @@ func (l *logRun) checkNames(ctx context.Context, limiter admin.Inspector) error 
 	slices.Sort(used)
 	for _, attr := range slices.Concat(l.query.Match, l.query.Like) {
 		if err == nil && !slices.Contains(used, attr.Name) {
-			return invalid("no limit uses an attribute %.80q, so the record does not keep it%s", attr.Name, spell.Choices(attr.Name, slices.Compact(used)))
+			return invalid("the record has no such call: it keeps only the attributes that a limit uses, and none uses %.80q now%s", attr.Name, spell.Choices(attr.Name, slices.Compact(used)))
 		}
 	}
 	return err

@@ -71,6 +71,9 @@ func (l *logRun) tellWhatIsMissing(hasEarlier bool) {
 	if stopped > 0 && !l.query.Since.IsZero() {
 		l.notice("for at least %s of that time no sluice was running, or it kept no record", show.Wait(engine.Duration(stopped)))
 	}
+	if l.overhangs {
+		l.notice("some merged denials also count calls just outside the range: --json without --denied gives each call")
+	}
 	if l.printed == 0 {
 		l.notice("the record has no such call")
 	} else if hasEarlier && !l.json {
