@@ -44,9 +44,11 @@ func direction(press string) int {
 // cycle returns the index next to i among n, in the direction of the press.
 func cycle(i, n int, press string) int { return (i + n + direction(press)) % n }
 
+// toTheEnd is more rows than any list has.
+const toTheEnd = 1 << 30
+
 // moves binds the keys that move through rows, of which page are in view.
 func moves(page int, move func(rows int)) []binding {
-	const toTheEnd = 1 << 30
 	return []binding{
 		keyMove.takes(func(press string) { move(direction(press)) }),
 		keyPage.takes(func(press string) {

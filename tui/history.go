@@ -21,6 +21,8 @@ type history struct {
 	// read are the changes that came back when asked were asked for.
 	read  []admin.Change
 	asked int
+	// seeksOldest is set from a jump to the end until all changes have been read.
+	seeksOldest bool
 	// scrolled is how far the diff of the change scrolledID has been scrolled.
 	scrolled   int
 	scrolledID int64
@@ -57,7 +59,10 @@ func (h *history) load(f frame) query {
 			h.read = read
 			h.asked = q.Count
 			h.changes.showAll(changes)
-			if h.changes.index() < 0 && len(changes) > 0 {
+			if h.seeksOldest && q.Count == engine.MaxPage {
+				h.seeksOldest = false
+				h.changes.move(toTheEnd, h.rowsInView(f))
+			} else if h.changes.index() < 0 && len(changes) > 0 {
 				h.changes.choose(0)
 			}
 		}, err
@@ -81,9 +86,24 @@ func (h *history) heights(f frame) (int, int) {
 	return top, f.height - top
 }
 
+func (h *history) rowsInView(f frame) int {
+	top, _ := h.heights(f)
+	return top - 3
+}
+
+func (h *history) move(f frame, rows int) {
+	h.seeksOldest = rows == toTheEnd
+	if h.seeksOldest {
+		h.wanted = engine.MaxPage
+	}
+	if h.changes.move(rows, h.rowsInView(f)) || h.seeksOldest {
+		f.refresh()
+	}
+}
+
 func (h *history) bindings(f frame) []binding {
-	top, bottom := h.heights(f)
-	bindings := append(h.changes.bindings(f, top-3), filterBindings(f, &h.search)...)
+	_, bottom := h.heights(f)
+	bindings := append(moves(h.rowsInView(f), func(rows int) { h.move(f, rows) }), filterBindings(f, &h.search)...)
 	c, ok := h.changes.selection()
 	if !ok {
 		return bindings

@@ -228,6 +228,21 @@ func TestHistoryKeepsItsSelectionDuringAVisit(t *testing.T) {
 	term.see("Change 2", "+cap = 7")
 }
 
+func TestHistoryJumpsToItsOldestChange(t *testing.T) {
+	t.Parallel()
+	l := newLimiter(t, testPolicies)
+	for size := range 3 * historyStep {
+		l.setUsage(fmt.Sprint("cap=", 100+size))
+	}
+	term := watch(t, l, 80, 24)
+	term.press("8")
+	term.see("Change 151 ")
+	term.press("G")
+	term.see("Change 1 ")
+	term.press("k")
+	term.see("Change 2 ")
+}
+
 // A node in memory has neither a store that fails nor peers, so its status is amended.
 func TestHeaderTellsOfTheStoreAndTheNode(t *testing.T) {
 	t.Parallel()
