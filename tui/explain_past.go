@@ -110,7 +110,7 @@ func (e *explain) drawPast(f frame) []draw.Line {
 	if p.record.answered.onlyDenied {
 		title = "Past denials of"
 	}
-	box := draw.Box{Title: draw.Words(draw.Muted.Text(title), e.name()), Foot: p.missingNote(f), Focused: true}
+	box := draw.Box{Title: draw.Words(draw.Muted.Text(title), e.name().ClipAmong(f.width-5-len(title), nil)), Foot: p.missingNote(f), Focused: true}
 	if len(p.calls.items) == 0 {
 		return append(p.drawTime(f), emptyBox(box, f.width, why+height, "", p.whyNone(f))...)
 	}

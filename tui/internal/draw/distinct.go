@@ -11,6 +11,7 @@ import (
 // its peers. Without any peer it keeps both ends.
 func (l Line) ClipAmong(width int, peers []Line) Line {
 	const narrowest = 3 // a character between two ellipses
+	const roomy, endCharacters = 20, 3
 	if l.Width() <= width || width < narrowest {
 		return l.Clip(width)
 	}
@@ -21,6 +22,10 @@ func (l Line) ClipAmong(width int, peers []Line) Line {
 	}
 	for _, i := range differences {
 		e.keepWordBefore(i)
+	}
+	// Keys that are not among the peers mostly differ at the end, as in a number.
+	for back := 1; width >= roomy && back <= endCharacters; back++ {
+		e.keep(len(e.characters) - back)
 	}
 	// What all have in common gets the same small part in each row.
 	for range (width - 1) / 4 {

@@ -25,6 +25,7 @@ func TestAShortenedKeyKeepsWhatTellsItApart(t *testing.T) {
 		{"agent-7f3c2a9e-0001 agent-7f3c2a9e-0002", "ag…a9e-0001 ag…a9e-0002", 11},
 		{"agent-7f3c2a9e-billing-eu-west agent-7f3c2a9e-backfill-eu-west", "age…billing-e… age…backfill-…", 14},
 		{"billing-7f3c2a9e indexer-7f3c2a9e short", "billing-7… indexer-7… short", 10},
+		{"agent-7f3c2a9e-eu1-production-pool-01 agent-7f3c2a9e-eu2-production-pool-02", "agent…eu1-production…-01 agent…eu2-production…-02", 24},
 		{"agent-7f3c2a9e-0001", "ag…a9e-0001", 11},
 		{"請求書の番号がとても長い一 請求書の番号がとても長い二", "請求…長い一 請求…長い二", 11},
 	} {
