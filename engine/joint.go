@@ -106,6 +106,7 @@ func (c *jointCall) decide() (decisions []Decision, end persist.Position, err er
 	c.eachPart(func(i int) { c.judgePart(i, &decisions[i]) })
 	charged := c.IsCharged(decisions)
 	c.chooseCharges(charged)
+	c.skipFullShadows(c.policy)
 	if err := c.checkRoom(c.policy, false); err != nil {
 		return nil, 0, err
 	}

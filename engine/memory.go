@@ -59,16 +59,30 @@ func (a *account) refusal(owner, items string) error {
 		items, owner, float64(a.bytes.Load())/mebibyte, float64(a.total.maxBytes)/mebibyte, float64(a.total.bytes.Load())/mebibyte)
 }
 
+// lacksRoom reports whether charging the step would make a full account grow.
+func (s *step) lacksRoom() bool {
+	if !s.charges || s.units == 0 || s.usage != nil && !s.meter.spec.listLike {
+		return false
+	}
+	a := &s.meter.memory
+	return s.usage == nil && a.full() || a.outgrows(oldKeysUpTo)
+}
+
+// skipFullShadows comes before checkRoom, since a limit that is only being tried must turn nobody away.
+func (c *call) skipFullShadows(pol *policy) {
+	for i := range c.plan {
+		if s := &c.plan[i]; s.meter.limit.Shadow && (s.lacksRoom() || s.meter.spec.leases && pol.ids.full()) {
+			s.charges = false
+		}
+	}
+}
+
 // checkRoom refuses a request that would make a full account grow. Calls in
 // other shards may pass at the same moment, each by one request.
 func (c *call) checkRoom(pol *policy, needsID bool) error {
 	for i := range c.plan {
-		s := &c.plan[i]
-		if !s.charges || s.units == 0 || s.usage != nil && !s.meter.spec.listLike {
-			continue
-		}
-		if a := &s.meter.memory; s.usage == nil && a.full() || a.outgrows(oldKeysUpTo) {
-			return a.refusal("limit "+s.meter.name, "keys")
+		if s := &c.plan[i]; s.lacksRoom() {
+			return s.meter.memory.refusal("limit "+s.meter.name, "keys")
 		}
 	}
 	if needsID && pol.ids.full() {

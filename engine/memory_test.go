@@ -74,3 +74,24 @@ func TestOnePolicysIDsDoNotStopAnothersSlots(t *testing.T) {
 	allowed(t, e, named("2", call("a", 1)))
 	allowed(t, e, engine.Request{Policy: "other", Attrs: attrs("k=a"), Cost: 1})
 }
+
+func TestAFullShadowLimitTurnsNobodyAway(t *testing.T) {
+	for _, kind := range []engine.Kind{engine.Window, engine.Ring, engine.Slots} {
+		shadow, all := limit(kind, 1), limit(engine.Quota, 7)
+		shadow.Shadow, all.Per = true, nil
+		e := must.Get(engine.New(engine.Options{Clock: new(engine.ManualClock), Limits: []engine.Limit{shadow, all}, MaxKeys: 5}))
+		for i := range 8 {
+			d, err := e.Take(t.Context(), call(strconv.Itoa(i), 1))
+			if err != nil || d.Allowed != (i < 7) {
+				t.Errorf("%s, call %d: %+v, %v", kind, i, d, err)
+			}
+		}
+		if kind != engine.Slots { // which a joint request cannot hold
+			_, err := e.Host().TakeJoint(t.Context(), engine.Joint{Policy: "p", Spent: true, Parts: []engine.Part{{Attrs: attrs("k=new"), Cost: 1}}})
+			must.Do(t, err)
+		}
+		if keys := e.Host().Counts().Keys; keys != 6 {
+			t.Errorf("%s: %d keys", kind, keys)
+		}
+	}
+}
