@@ -156,8 +156,8 @@ func (r *configReader) readEntries(written []yamlEntry, parent place) (entries [
 				e.notes = append(e.notes, text)
 			}
 		}
-		if hasTextBetweenStars.MatchString(e.value) {
-			e.notes = append(e.notes, fmt.Sprintf("In a value above %d bytes, what stands between the stars is found only within %d bytes of an end.", descriptor.LongestValue, descriptor.KeptBytes))
+		if hasTextBetweenStars.MatchString(e.value) || e.isWildcard() && len(e.value) > descriptor.KeptBytes {
+			e.notes = append(e.notes, fmt.Sprintf("In a value above %d bytes, this wildcard sees only the %d bytes at each end.", descriptor.LongestValue, descriptor.KeptBytes))
 		}
 		e.notes = append(e.notes, r.otherFields(w.Rest)...)
 		if err := r.readRate(e, w.RateLimit); err != nil {

@@ -183,7 +183,7 @@ func (im *importer) readData(outer source, name string, value *yaml.Node) error 
 	return nil
 }
 
-var setsRate = regexp.MustCompile(`requests_per_unit"?\s*:`)
+var setsRate = regexp.MustCompile(`(?im)^[^#\n]*requests_?per_?unit['"]?\s*:`)
 
 // skipData passes over a text in which no domain was found. That is a loss if it has a rule all the same.
 func (im *importer) skipData(at place, name, text string) {

@@ -147,12 +147,17 @@ data:
   good: 'domain: a'
   wrapped: 'config: {domain: b, descriptors: `+rules+`}'
   list: '[{domain: c, descriptors: `+rules+`}]'
-  misspelt: '{domian: d, descriptor: `+rules+`}'`)
-	wantAll(t, strings.Join(result.Losses, "\n"), `a.yaml:4: "wrapped" is not read`, `a.yaml:5: "list" is not read`, `a.yaml:6: "misspelt" is not read`)
+  misspelt: '{domian: d, descriptor: `+rules+`}'
+  quoted: "{'rules': [{'requestsPerUnit': 1}]}"
+  remark: '# requests_per_unit: is set elsewhere'`)
+	wantAll(t, strings.Join(result.Losses, "\n"), `a.yaml:4: "wrapped" is not read`, `a.yaml:5: "list" is not read`, `a.yaml:6: "misspelt" is not read`, `a.yaml:7: "quoted"`)
+	if len(result.Losses) != 4 {
+		t.Errorf("got %q", result.Losses)
+	}
 }
 
 func TestAWildcardThatALongValueCanEscapeSaysSo(t *testing.T) {
-	for value, says := range map[string]bool{"*/admin/*": true, "/admin/*": false, "/a/*/b": false} {
+	for value, says := range map[string]bool{"*/admin/*": true, "/admin/*": false, "/a/*/b": false, strings.Repeat("p", 500) + "*": true} {
 		result, _ := imported(t, "{domain: d, descriptors: [{key: path, value: '"+value+"', "+minutely+"}]}")
 		if strings.Contains(result.Text, "In a value above 960 bytes") != says {
 			t.Errorf("%s:\n%s", value, result.Text)
