@@ -35,6 +35,8 @@ type Error struct {
 	Message string `json:"error"`
 	// Field names the attribute, or the field of a limit or override, that is wrong, if one is.
 	Field string `json:"field,omitempty"`
+	// Part counts from 1 the part of a [Joint] whose sent limit nothing can count.
+	Part int `json:"part,omitempty"`
 	// NotApplied marks an ErrUnavailable after which it is certain that a change was not made.
 	NotApplied bool `json:"not_applied,omitempty"`
 	// Limit is set by [ValidateLimits].
@@ -63,6 +65,7 @@ func AsError(err error) *Error {
 	errors.As(err, &e.Fault)
 	if inner, ok := errors.AsType[*Error](err); ok {
 		e.Field = inner.Field
+		e.Part = inner.Part
 		e.Limit = inner.Limit
 		e.NotApplied = inner.NotApplied
 	}

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -63,7 +64,7 @@ func (k *keyState) useSentTerms() {
 
 // useSentLimits needs the keys looked at, since an override can give one another period.
 func (c *jointCall) useSentLimits() error {
-	for _, p := range c.parts {
+	for number, p := range c.parts {
 		if p.sent == nil {
 			continue
 		}
@@ -75,7 +76,8 @@ func (c *jointCall) useSentLimits() error {
 			}
 		}
 		if !counted {
-			return fieldError(SentPer, "a descriptor sends a limit per %.40s, and no limit of policy %s that applies to it counts over that time", p.sent.per, c.policy.name)
+			message := fmt.Sprintf("a descriptor sends a limit per %.40s, and no limit of policy %s that applies to it counts over that time", p.sent.per, c.policy.name)
+			return &Error{Fault: ErrInvalid, Field: SentPer, Part: number + 1, Message: message}
 		}
 	}
 	return nil

@@ -17,8 +17,8 @@ import (
 
 // Bounds on a gRPC connection.
 const (
-	// MaxMessageBytes is four times the headers that Envoy accepts by default.
-	MaxMessageBytes = 256 << 10
+	// MaxMessageBytes lets 16 descriptors each repeat all the headers that Envoy accepts by default.
+	MaxMessageBytes = 1 << 20
 	// maxCallsEach makes a busier client open another connection.
 	maxCallsEach = 256
 	// callWorkers spare most calls a new goroutine, and the growing of its stack.

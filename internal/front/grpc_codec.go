@@ -8,8 +8,6 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
-
-	"github.com/sluice/sluice/internal/codec"
 )
 
 // lenientCodec reads strings that are not UTF-8, which Go's protobuf refuses. Envoy copies headers into
@@ -21,38 +19,50 @@ func (c lenientCodec) Unmarshal(data mem.BufferSlice, into any) error {
 		return nil
 	}
 	message := into.(proto.Message)
-	return proto.Unmarshal(escapeStrings(data.Materialize(), message.ProtoReflect().Descriptor()), message)
+	return proto.Unmarshal(mendStrings(data.Materialize(), message.ProtoReflect().Descriptor()), message)
 }
 
-// escapeStrings writes each byte of a string that is not UTF-8 as % and two hex digits.
+// mendStrings takes each byte of a string that is not UTF-8 for Latin-1, as HTTP once did in headers.
 // It keeps what is malformed, for the decoder to name. No message that is served can hold itself, so the depth is bounded.
-func escapeStrings(encoded []byte, message protoreflect.MessageDescriptor) (escaped []byte) {
+func mendStrings(encoded []byte, message protoreflect.MessageDescriptor) (mended []byte) {
 	for len(encoded) > 0 {
 		number, wireType, size := protowire.ConsumeField(encoded)
 		if size < 0 {
-			return append(escaped, encoded...)
+			return append(mended, encoded...)
 		}
 		whole := encoded[:size]
 		encoded = encoded[size:]
 		field := message.Fields().ByNumber(number)
 		if field == nil || wireType != protowire.BytesType {
-			escaped = append(escaped, whole...)
+			mended = append(mended, whole...)
 			continue
 		}
 		_, _, tagSize := protowire.ConsumeTag(whole)
 		value, _ := protowire.ConsumeBytes(whole[tagSize:])
-		escaped = append(escaped, whole[:tagSize]...)
-		escaped = protowire.AppendBytes(escaped, escapeValue(value, field))
+		mended = append(mended, whole[:tagSize]...)
+		mended = protowire.AppendBytes(mended, mendValue(value, field))
 	}
-	return escaped
+	return mended
 }
 
-func escapeValue(value []byte, field protoreflect.FieldDescriptor) []byte {
+func mendValue(value []byte, field protoreflect.FieldDescriptor) []byte {
 	switch {
 	case field.Kind() == protoreflect.MessageKind:
-		return escapeStrings(value, field.Message())
+		return mendStrings(value, field.Message())
 	case field.Kind() == protoreflect.StringKind && !utf8.Valid(value):
-		return []byte(codec.Escape(string(value), "%%%02X", func(r rune) bool { return r == utf8.RuneError }))
+		return mendText(value)
 	}
 	return value
+}
+
+func mendText(text []byte) (mended []byte) {
+	for len(text) > 0 {
+		letter, size := utf8.DecodeRune(text)
+		if size == 1 {
+			letter = rune(text[0])
+		}
+		mended = utf8.AppendRune(mended, letter)
+		text = text[size:]
+	}
+	return mended
 }

@@ -4,6 +4,7 @@ package envoy
 import (
 	"context"
 	"errors"
+	"slices"
 
 	rls "github.com/envoyproxy/go-control-plane/envoy/service/ratelimit/v3"
 	"google.golang.org/grpc/codes"
@@ -15,6 +16,7 @@ import (
 	"github.com/sluice/sluice/engine/admin"
 	"github.com/sluice/sluice/internal/access"
 	"github.com/sluice/sluice/internal/front"
+	"github.com/sluice/sluice/internal/front/envoy/descriptor"
 	"github.com/sluice/sluice/internal/scope"
 )
 
@@ -67,20 +69,19 @@ func bearerOf(ctx context.Context) string {
 
 // ShouldRateLimit decides all of a request's descriptors together.
 func (s *service) ShouldRateLimit(ctx context.Context, req *rls.RateLimitRequest) (*rls.RateLimitResponse, error) {
-	joint, err := jointOf(req, withSentLimits)
+	joint, err := jointOf(req)
 	if err != nil {
 		return nil, s.fail(err)
 	}
 	if len(joint.Parts) == 0 {
 		return answer(req, nil), nil
 	}
-	decisions, err := s.Take(ctx, joint)
-	if err != nil && engine.AsError(err).Field == engine.SentPer {
-		s.Trouble.NoteFailure(errors.New("a sent limit was ignored: " + err.Error()))
-		joint, _ = jointOf(req, withoutSentLimits) // it has passed the same checks
-		decisions, err = s.Take(ctx, joint)
-	}
+	decisions, err := s.take(ctx, joint)
 	switch {
+	case errors.Is(err, engine.ErrFull):
+		// After an error Envoy would let it past all other limits too, and anyone can fill a limit with new keys.
+		s.Trouble.NoteFailure(errors.New("a call was denied: " + err.Error()))
+		return answer(req, slices.Repeat([]engine.Decision{noRoom}, len(joint.Parts))), nil
 	case errors.Is(err, engine.ErrNotFound):
 		s.Trouble.noteUnknown(req.GetDomain(), joint.Policy)
 		return answer(req, nil), nil
@@ -91,10 +92,26 @@ func (s *service) ShouldRateLimit(ctx context.Context, req *rls.RateLimitRequest
 	return answer(req, decisions), nil
 }
 
+var noRoom = engine.Decision{Denial: engine.Denial{Message: "the rate limiter has no room for this request; try again later"}}
+
+// take leaves a descriptor to the policy's own numbers if nothing can count the limit that it brings.
+func (s *service) take(ctx context.Context, joint engine.Joint) ([]engine.Decision, error) {
+	for isFirst := true; ; isFirst = false {
+		decisions, err := s.Take(ctx, joint)
+		if err == nil || engine.AsError(err).Part == 0 {
+			return decisions, err
+		}
+		if isFirst {
+			s.Trouble.NoteFailure(errors.New("a sent limit was ignored: " + err.Error()))
+		}
+		part := &joint.Parts[engine.AsError(err).Part-1]
+		part.Attrs = descriptor.WithoutLimit(part.Attrs)
+	}
+}
+
 var faultCodes = map[engine.Fault]codes.Code{
 	engine.ErrInvalid:   codes.InvalidArgument,
 	engine.ErrForbidden: codes.PermissionDenied,
-	engine.ErrFull:      codes.ResourceExhausted,
 }
 
 func (s *service) fail(err error) error {

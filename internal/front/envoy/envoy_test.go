@@ -113,6 +113,31 @@ func TestADescriptorsOwnLimitWins(t *testing.T) {
 	r.answers(request(limitedTo(0, 1, types.RateLimitUnit_YEAR, entries("user=ann"))), "OVER_LIMIT 0 of 0")
 }
 
+func TestASentLimitHoldsBesideOthersThatNothingCanCount(t *testing.T) {
+	r := startImported(t)
+	odd := func(d *common.RateLimitDescriptor) *common.RateLimitDescriptor {
+		return limitedTo(2, 30, types.RateLimitUnit_SECOND, d)
+	}
+	req := request(entries(), odd(entries("user=ann")), limitedTo(1, 1, types.RateLimitUnit_HOUR, entries("user=bob")), odd(entries("no=rule")))
+	r.answers(req, "OK, OK 4 of 5, OK 0 of 1, OK")
+	r.answers(req, "OK, OK 4 of 5, OVER_LIMIT 0 of 1, OK")
+	r.answers(request(limitedTo(0, 2, types.RateLimitUnit_MINUTE, entries("no=rule"))), "OVER_LIMIT 0 of 0")
+	if failures := r.trouble.Describe().Failures; failures != 2 {
+		t.Errorf("%d failures", failures)
+	}
+}
+
+func TestANewKeyThatAFullLimitHasNoRoomForIsDenied(t *testing.T) {
+	r := startImported(t)
+	r.engine = must.Get(engine.New(engine.Options{Clock: r.clock, Limits: r.engine.Host().Limits(), MaxKeys: 1}))
+	r.answers(request(entries("user=ann")), "OK 4 of 5")
+	r.answers(request(entries("org=acme"), entries("user=bob")), "OVER_LIMIT, OVER_LIMIT")
+	r.answers(request(entries("org=acme"), entries("user=ann")), "OK 99 of 100, OK 3 of 5")
+	if trouble := r.trouble.Describe(); trouble.Failures != 1 || !strings.Contains(trouble.LastFailure, "--max-keys") {
+		t.Errorf("%+v", trouble)
+	}
+}
+
 func TestASentLimitThatNothingCanCountLeavesThePolicyInForce(t *testing.T) {
 	r := startImported(t)
 	req := request(limitedTo(2, 30, types.RateLimitUnit_SECOND, entries("user=ann")))
@@ -206,13 +231,13 @@ func TestTextThatIsNotUTF8MeetsItsLimits(t *testing.T) {
 		err := r.conn.Invoke(t.Context(), rls.RateLimitService_ShouldRateLimit_FullMethodName, encoded, &answer, grpc.ForceCodec(rawCodec{}))
 		return summary(&answer), err
 	}
-	req := request(entries("user=José"), costing(2, entries("user=Jos^")), entries("user=Jos~"), entries("^=x"))
+	req := request(entries("user=Josë"), costing(2, entries("user=ëJos^")), entries("user=ëJos~"), entries("^=x"))
 	encoded := bytes.ReplaceAll(must.Get(proto.Marshal(req)), []byte("^"), []byte{0xE9})
 	encoded = bytes.ReplaceAll(encoded, []byte("~"), []byte{0xE8})
 	if got, err := send(encoded); got != "OK 4 of 5, OK 3 of 5, OK 4 of 5, OK" || err != nil {
 		t.Errorf("got %s, %v", got, err)
 	}
-	r.answers(request(entries("user=José"), entries("user=Jos%E9")), "OK 3 of 5, OK 2 of 5")
+	r.answers(request(entries("user=Josë"), entries("user=ëJosé")), "OK 3 of 5, OK 2 of 5")
 	if _, err := send(encoded[:len(encoded)-1]); status.Code(err) != codes.Internal {
 		t.Errorf("a message that is cut short got %v", err)
 	}

@@ -15,16 +15,10 @@ import (
 // maxEntries leaves room among a request's attributes for those that are no entries.
 const maxEntries = 60
 
-// For jointOf.
-const (
-	withSentLimits    = true
-	withoutSentLimits = false
-)
-
 // jointOf reads a request. Nothing in it says whether it comes before a request or
 // after a response. Gateways report costs in descriptors, so if each has one, they are spent.
 // A descriptor without entries gets no part: Envoy sends one when it skips an absent header.
-func jointOf(req *rls.RateLimitRequest, sentLimits bool) (engine.Joint, error) {
+func jointOf(req *rls.RateLimitRequest) (engine.Joint, error) {
 	descriptors := req.GetDescriptors()
 	switch {
 	case req.GetDomain() == "":
@@ -38,7 +32,7 @@ func jointOf(req *rls.RateLimitRequest, sentLimits bool) (engine.Joint, error) {
 		if len(d.GetEntries()) == 0 {
 			continue
 		}
-		attrs, err := attrsOf(d, sentLimits)
+		attrs, err := attrsOf(d)
 		if err != nil {
 			return joint, err
 		}
@@ -55,7 +49,7 @@ func jointOf(req *rls.RateLimitRequest, sentLimits bool) (engine.Joint, error) {
 	return joint, nil
 }
 
-func attrsOf(d *common.RateLimitDescriptor, sentLimits bool) (engine.Attrs, error) {
+func attrsOf(d *common.RateLimitDescriptor) (engine.Attrs, error) {
 	entries := d.GetEntries()
 	if len(entries) > maxEntries {
 		return nil, engine.Errorf(engine.ErrInvalid, "a descriptor has up to %d entries, not %d", maxEntries, len(entries))
@@ -66,7 +60,7 @@ func attrsOf(d *common.RateLimitDescriptor, sentLimits bool) (engine.Attrs, erro
 		values = append(values, entry.GetValue())
 	}
 	attrs := descriptor.Attrs(keys, values)
-	if sent := d.GetLimit(); sent != nil && sentLimits {
+	if sent := d.GetLimit(); sent != nil {
 		attrs = descriptor.WithLimit(attrs, sent.GetRequestsPerUnit(), sentPer(sent))
 	}
 	return attrs, nil
@@ -76,6 +70,9 @@ func sentPer(sent *common.RateLimitDescriptor_RateLimitOverride) string {
 	// The answer's units have the same numbers, and a week too.
 	unit := engine.Period(strings.ToLower(rls.RateLimitResponse_RateLimit_Unit(sent.GetUnit()).String()))
 	times := max(sent.GetUnitMultiplier().GetValue(), 1)
+	if sent.GetRequestsPerUnit() == 0 {
+		times = 1 // it denies over any length of time, and a policy may not count this one
+	}
 	period, length := descriptor.Multiple(unit, times)
 	switch {
 	case period != "":

@@ -118,6 +118,11 @@ func Attrs(keys, values []string) engine.Attrs {
 	return attrs
 }
 
+// WithoutLimit undoes [WithLimit], whose attributes are the last.
+func WithoutLimit(attrs engine.Attrs) engine.Attrs {
+	return attrs[:slices.IndexFunc(attrs, func(a engine.Attr) bool { return a.Name == engine.SentCap })]
+}
+
 // WithLimit adds to a descriptor's attributes the limit that it brings.
 func WithLimit(attrs engine.Attrs, cap uint32, per string) engine.Attrs {
 	return slices.Concat(attrs, engine.Attrs{
