@@ -249,3 +249,52 @@ func TestAFullDiskIsToldBeforeAnyWriteHasFailed(t *testing.T) {
 	s.flush()
 	want(t, isTold(), false)
 }
+
+// tightShelf is small, and finds no free pages for some changes.
+type tightShelf struct {
+	archive.Shelf
+	refusals *atomic.Int64
+}
+
+type tightListing struct {
+	archive.Listing
+	refusals *atomic.Int64
+}
+
+func (s tightShelf) Open(ctx context.Context) (archive.Listing, error) {
+	listing, err := s.Shelf.Open(ctx)
+	return tightListing{listing, s.refusals}, err
+}
+
+func (tightListing) Room(context.Context, int64) int64 { return archive.MinSize }
+
+func (l tightListing) Change(ctx context.Context, remove []archive.Key, add []archive.Block, room int64) error {
+	if l.refusals.Add(-1) >= 0 {
+		return archive.ErrNoRoom
+	}
+	return l.Listing.Change(ctx, remove, add, room)
+}
+
+func TestMakingRoomForAFloodSparesDenialsAndTotals(t *testing.T) {
+	for refused := range int64(13) {
+		s, refusals, random := newSite(t), new(atomic.Int64), rand.New(rand.NewPCG(1, 2))
+		s.wrap = func(file archive.Shelf) archive.Shelf { return tightShelf{file, refusals} }
+		s.start(traffic.Keeping{})
+		for range 4 {
+			s.take("pay", "payer=ann")
+		}
+		s.flush()
+		s.clock.Advance(engine.Second)
+		const calls = 20_000
+		for range calls {
+			s.take("web", "client=%s", noise(random))
+		}
+		refusals.Store(refused)
+		_ = s.FlushRecord(t.Context()) // what it cannot store waits for the next time
+		s.restartAfter(engine.Second)
+		if events, gaps := s.log(admin.LogQuery{Match: attrs("payer=ann"), Denied: true}); len(events) != 1 || len(gaps) != 0 {
+			t.Errorf("after %d refusals ann has %+v, and the gaps are %s", refused, events, describeGaps(gaps))
+		}
+		want(t, s.chart(admin.SeriesQuery{Since: opening, Step: engine.Hour}), fmt.Sprintf("1h: ^^%d/1", calls+3))
+	}
+}

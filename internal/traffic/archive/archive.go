@@ -164,30 +164,55 @@ func (a *Archive) storePending(ctx context.Context, isLast bool) error {
 // lie together, or are not free until the change is over.
 func (a *Archive) storeSomehow(ctx context.Context, b batch) (err error) {
 	var spare int64
-	for range maxAttempts {
+	for attempt := range maxAttempts {
 		var room int64
-		room, err = a.store(ctx, b, spare/2)
-		if errors.Is(err, ErrNoRoom) && room >= MinRoom {
-			spare += room / 8
-			_, _ = a.store(ctx, batch{}, spare/2+min(b.weight(), room/2)) // the next attempt tells how that went
-		} else if !errors.Is(err, ErrConflict) {
+		room, err = a.store(ctx, change{batch: b, spare: spare})
+		if errors.Is(err, ErrConflict) {
+			continue
+		}
+		if !errors.Is(err, ErrNoRoom) || room < MinRoom {
 			break
 		}
+		if attempt >= maxAttempts/2 {
+			b = b.withoutCalls() // whose blocks are the largest
+		}
+		spare += room / 16
+		_, _ = a.store(ctx, change{batch: b, spare: spare, onlyRemoves: true}) // the next attempt tells how that went
 	}
 	return err
+}
+
+func (b batch) withoutCalls() batch {
+	rest := batch{gaps: slices.Clone(b.gaps)}
+	for _, block := range b.blocks {
+		if block.Kind == Calls {
+			rest.gaps = append(rest.gaps, GapOf(block.Key, admin.GapDropped))
+		} else {
+			rest.blocks = append(rest.blocks, block)
+		}
+	}
+	return rest
+}
+
+// change is one attempt to store a batch.
+type change struct {
+	batch
+	// spare is the part of the budget that it leaves unused.
+	spare int64
+	// onlyRemoves takes away what must give way to the batch, and adds none of that yet.
+	onlyRemoves bool
 }
 
 // MinRoom is the least in which a record is worth keeping.
 const MinRoom = MinSize / 2
 
-// store makes one change, which leaves some bytes of the budget spare.
-func (a *Archive) store(ctx context.Context, b batch, spare int64) (room int64, err error) {
+func (a *Archive) store(ctx context.Context, c change) (room int64, err error) {
 	listing, err := a.shelf.Open(ctx)
 	if err != nil {
 		return 0, err
 	}
 	defer listing.Close()
-	p := a.newPlan(listing, b)
+	p := a.newPlan(listing, c.batch)
 	stored, err := readNotes(ctx, &p.source, listing.Keys(), p.now)
 	if err != nil {
 		return 0, err
@@ -199,16 +224,19 @@ func (a *Archive) store(ctx context.Context, b batch, spare int64) (room int64, 
 	if room < MinRoom {
 		return room, ErrNoRoom
 	}
-	p.room, p.budget = room, room-room/8-spare
+	p.room, p.budget = room, room-room/8-c.spare
 	p.gaps = slices.Concat(p.gaps, stored.gaps, endingBy(listing.Lost(), p.now))
 	p.expire(inForce.Age.Milliseconds())
-	if spare == 0 { // a merge needs room of its own
+	if c.spare == 0 { // a merge needs room of its own
 		if err := p.mergeSmall(ctx, a.merge, a.newID); err != nil {
 			return room, err
 		}
 	}
 	p.trim(admin.GapDropped)
 	remove, add := p.difference(listing.Keys())
+	if c.onlyRemoves {
+		add = nil
+	}
 	p.gaps = JoinGaps(p.gaps)
 	if old, fresh := ofKind(listing.Keys(), Notes), p.pack(); len(old) != 1 || !p.holds(ctx, old[0], fresh) {
 		fresh.ID = a.newID()

@@ -45,10 +45,12 @@ func (f *File) DefaultSize() int64 { return DefaultSize }
 
 // listing has no file if there is none yet.
 type listing struct {
-	shelf *File
-	file  *os.File
-	info  fs.FileInfo
-	meta  boltfile.Meta
+	// wanted is the size that Room was asked for.
+	wanted int64
+	shelf  *File
+	file   *os.File
+	info   fs.FileInfo
+	meta   boltfile.Meta
 	walk
 	sound []archive.Key
 }

@@ -51,6 +51,7 @@ func (f *File) spare() (spare, reserve int64) {
 // Room stops the file's growth at the reserve, and gives most of the file back
 // when half of that is gone.
 func (l *listing) Room(_ context.Context, wanted int64) int64 {
+	l.wanted = wanted
 	spare, reserve := l.shelf.spare()
 	least := min(wanted, l.size(), inMemoryBytes, max(reserve/4, archive.MinSize))
 	switch {
@@ -70,6 +71,8 @@ func (l *listing) Change(ctx context.Context, remove []archive.Key, add []archiv
 	}
 	if slices.ContainsFunc(add, func(b archive.Block) bool { return b.Kind != archive.Notes }) {
 		room -= removalBytes
+	} else {
+		room = max(room, min(l.size()+removalBytes, l.wanted)) // a file that may not grow can be without a free page
 	}
 	err := update(l.shelf.path, room, func(db *bolt.DB) error {
 		return db.Update(func(tx *bolt.Tx) error {
