@@ -84,13 +84,7 @@ func (r *Record) Denials(ctx context.Context, q admin.DenialQuery, limits []engi
 	defer r.ranking.mu.Unlock()
 	if now := r.Uptime(); now >= r.ranking.until {
 		var events int64
-		fromShelf := r.hasAllNodes() || r.hasJustStarted(now)
-		if fromShelf {
-			r.ranking.ranking, events, err = r.rankFromShelf(ctx, limits)
-		}
-		if !fromShelf || err != nil { // a store that fails is told in the status
-			r.ranking.ranking, events = r.rank(limits, now)
-		}
+		r.ranking.ranking, events = r.rankLastMinute(ctx, limits, now)
 		if events > freshEvents {
 			r.ranking.until = now + engine.Duration(events)*rankingAgePerEvent
 		}
@@ -102,6 +96,17 @@ func (r *Record) Denials(ctx context.Context, q admin.DenialQuery, limits []engi
 		ranking.Limits[i].Top = slices.Clone(top[:min(count, len(top))])
 	}
 	return ranking, nil
+}
+
+// rankLastMinute reads the shelf where that knows more. One that fails is told in the status.
+func (r *Record) rankLastMinute(ctx context.Context, limits []engine.Limit, now engine.Duration) (_ admin.DenialRanking, events int64) {
+	if r.hasAllNodes() || r.hasJustStarted(now) {
+		ranking, events, err := r.rankFromShelf(ctx, limits)
+		if err == nil && (r.hasAllNodes() || ranking.Covers > now) {
+			return ranking, events
+		}
+	}
+	return r.rank(limits, now)
 }
 
 // hasJustStarted reports whether the last minute began before this process, and the shelf has all of that minute's calls.

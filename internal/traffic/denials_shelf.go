@@ -23,10 +23,7 @@ func (r *Record) rankFromShelf(ctx context.Context, limits []engine.Limit) (rank
 		byName[l.Name] = newLimitCounter(l)
 	}
 	now := view.Now()
-	since := max(now-archive.Minute, 0)
-	if keys := view.Keys(0, now, archive.Seconds); len(keys) > 0 {
-		since = max(since, keys[0].First)
-	}
+	since := hasAllCallsSince(view)
 	var e event
 	err = wholeScan(view, span{since, now}, archive.Calls).each(ctx, func(call *row) bool {
 		if events == rankedEvents {
@@ -48,10 +45,32 @@ func (r *Record) rankFromShelf(ctx context.Context, limits []engine.Limit) (rank
 	return admin.DenialRanking{Covers: millis(now - since), Limits: rankLimits(maps.Values(byName))}, events, err
 }
 
+// hasAllCallsSince is the start of that part of the last minute of which the shelf has each call.
+func hasAllCallsSince(view *archive.View) int64 {
+	now := view.Now()
+	keys := view.Keys(0, now, archive.Seconds)
+	if len(keys) == 0 {
+		return now
+	}
+	since := max(now-archive.Minute, keys[0].First)
+	for _, gap := range view.Gaps(since, now, archive.Calls) {
+		if gap.Cause != admin.GapFailing { // in which no call was decided
+			since = max(since, min(gap.Last+1, now))
+		}
+	}
+	return since
+}
+
 func (r *Record) countersOf(ctx context.Context, e *event, byName map[string]*limitCounter) (counters []*limitCounter) {
 	names := slices.Collect(e.deniers())
 	plan, _ := r.past.owner.Plan(ctx, e.Request) // an edit since may have made the call invalid
+	// A descriptor that brings its own limit meets only the limits for such, if there are any.
+	isForSent := func(s engine.Step) bool { return s.Key.Get(engine.SentPer) != "" }
+	standsAlone := e.part.Of > 0 && slices.ContainsFunc(plan, isForSent)
 	for _, step := range plan {
+		if standsAlone && !isForSent(step) {
+			continue
+		}
 		names = append(names, step.Limit)
 	}
 	for _, name := range names {

@@ -2,6 +2,7 @@ package traffic_test
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"strings"
 	"testing"
 	"time"
@@ -143,4 +144,54 @@ func TestTheLastMinutesDenialsOutliveARestart(t *testing.T) {
 	s.take("pay", "payer=ann")
 	s.take("pay", "payer=ann")
 	want(t, rank(), "1s [{pay.per-payer false 2 2 1 1 [{payer=ann 2 2}]}]")
+}
+
+func TestARankingClaimsNoTimeWhoseCallsTheRecordLacks(t *testing.T) {
+	s, random := newSite(t), rand.New(rand.NewPCG(1, 2))
+	rank := func() admin.DenialRanking { return must.Get(s.Denials(t.Context(), admin.DenialQuery{})) }
+	s.start(traffic.Keeping{Off: true})
+	s.clock.Advance(engine.Second)
+	want(t, rank().Covers, engine.Second)
+	s.stop()
+
+	s.start(traffic.Keeping{Settings: archive.Settings{Size: archive.MinSize}})
+	for range 4 {
+		s.take("pay", "payer=ann")
+	}
+	for range 10 {
+		s.clock.Advance(engine.Second)
+		for range 4000 {
+			s.take("web", "client=%s%s", noise(random), noise(random))
+		}
+		s.flush()
+	}
+	want(t, fmt.Sprint(rank()), "{10s [{pay.per-payer false 4 1 1 1 [{payer=ann 4 1}]}] []}")
+	s.restartAfter(engine.Second)
+	if covers := rank().Covers; covers == 0 || covers >= 10*engine.Second {
+		t.Errorf("after its first calls gave way, it covers %s", covers)
+	}
+}
+
+func TestAReaderSeesNoCallsThatArePastTheirAge(t *testing.T) {
+	s := running(t, archive.Settings{Age: time.Hour})
+	s.take("pay", "payer=ann")
+	s.stop()
+	s.clock.Advance(engine.Day)
+	s.start(traffic.Keeping{Off: true})
+	events, gaps := s.log(admin.LogQuery{})
+	if len(events) != 0 || !hasGap(gaps, admin.LacksCalls, admin.GapExpired) {
+		t.Errorf("got %+v, with the gaps %s", events, describeGaps(gaps))
+	}
+}
+
+func TestADescriptorsOwnLimitIsRankedAloneAfterARestart(t *testing.T) {
+	s := running(t, archive.Settings{})
+	sent := attrs("kind=quota per=sent_per,payer when.sent_per=* cap=0 period=hour")
+	must.Get(s.Edit(t.Context(), admin.Edit{Op: admin.EditAdd, Limit: "pay.sent", Fields: sent}))
+	for range 4 {
+		s.take("pay", "payer=ann")
+	}
+	must.Get(s.TakeJoint(t.Context(), engine.Joint{Policy: "pay", Parts: []engine.Part{{Attrs: attrs("payer=bob sent_cap=9 sent_per=hour"), Cost: 1}}}))
+	s.restartAfter(engine.Second)
+	want(t, fmt.Sprint(must.Get(s.Denials(t.Context(), admin.DenialQuery{})).Limits), "[{pay.per-payer false 4 1 1 1 [{payer=ann 4 1}]}]")
 }

@@ -56,6 +56,7 @@ func (a *Archive) view(ctx context.Context, kinds []Kind) (*View, error) {
 	}
 	p.Settings = a.given.or(stored.Settings)
 	p.gaps = slices.Concat(p.gaps, stored.gaps, endingBy(listing.Lost(), p.now))
+	p.expire(a.withDefaults(p.Settings).Age.Milliseconds()) // which the shelf does only when it is written to
 	a.noteContent(p, len(listing.Lost()) > 0)
 	a.lacksRoom.Store(listing.Room(ctx, a.withDefaults(p.Settings).Size) < MinRoom)
 	return &View{p}, nil
