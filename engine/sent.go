@@ -36,6 +36,9 @@ func sentLimitOf(attrs Attrs) (*sentLimit, error) {
 }
 
 func (l *sentLimit) fits(s *step) bool {
+	if l.cap == 0 { // it denies over any length of time
+		return !s.meter.spec.uncapped
+	}
 	if s.Period != "" {
 		return string(s.Period) == l.per
 	}

@@ -109,7 +109,7 @@ func (r *Record) rankLastMinute(ctx context.Context, limits []engine.Limit, now 
 	return r.rank(limits, now)
 }
 
-// hasJustStarted reports whether the last minute began before this process, and the shelf has all of that minute's calls.
+// hasJustStarted reports whether the last minute began before this process, and the shelf gets whatever calls this one has had.
 func (r *Record) hasJustStarted(uptime engine.Duration) bool {
 	if r.past == nil || uptime >= engine.Minute {
 		return false

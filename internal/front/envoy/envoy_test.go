@@ -122,6 +122,9 @@ func TestASentLimitHoldsBesideOthersThatNothingCanCount(t *testing.T) {
 	r.answers(req, "OK, OK 4 of 5, OK 0 of 1, OK")
 	r.answers(req, "OK, OK 4 of 5, OVER_LIMIT 0 of 1, OK")
 	r.answers(request(limitedTo(0, 2, types.RateLimitUnit_MINUTE, entries("no=rule"))), "OVER_LIMIT 0 of 0")
+	byHand := newRig(t, "[limits.edge.user]\nkind = 'window'\nper = ['user']\ncap = 9\nwindow = '1h'").listen(roomy)
+	byHand.answers(request(limitedTo(0, 30, types.RateLimitUnit_SECOND, entries("user=ann"))), "OVER_LIMIT 0 of 0")
+	byHand.answers(request(entries("user=ann")), "OK 8 of 9")
 	if failures := r.trouble.Describe().Failures; failures != 2 {
 		t.Errorf("%d failures", failures)
 	}

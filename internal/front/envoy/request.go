@@ -70,9 +70,6 @@ func sentPer(sent *common.RateLimitDescriptor_RateLimitOverride) string {
 	// The answer's units have the same numbers, and a week too.
 	unit := engine.Period(strings.ToLower(rls.RateLimitResponse_RateLimit_Unit(sent.GetUnit()).String()))
 	times := max(sent.GetUnitMultiplier().GetValue(), 1)
-	if sent.GetRequestsPerUnit() == 0 {
-		times = 1 // it denies over any length of time, and a policy may not count this one
-	}
 	period, length := descriptor.Multiple(unit, times)
 	switch {
 	case period != "":
