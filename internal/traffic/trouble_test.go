@@ -165,30 +165,41 @@ func damage(sound []byte, random *rand.Rand) []byte {
 	return file
 }
 
-// failingShelf refuses changes while it is told to.
-type failingShelf struct {
+// alteredShelf stands between the record and each listing of its file.
+type alteredShelf struct {
 	archive.Shelf
-	failing *atomic.Bool
+	alter func(archive.Listing) archive.Listing
 }
 
-type failingListing struct{ archive.Listing }
-
-func (s failingShelf) Open(ctx context.Context) (archive.Listing, error) {
+func (s alteredShelf) Open(ctx context.Context) (archive.Listing, error) {
 	listing, err := s.Shelf.Open(ctx)
-	if err == nil && s.failing.Load() {
-		return failingListing{listing}, nil
+	if err != nil {
+		return nil, err
 	}
-	return listing, err
+	return s.alter(listing), nil
 }
 
-func (failingListing) Change(context.Context, []archive.Key, []archive.Block, int64) error {
-	return errors.New("input/output error")
+func (s *site) alterListings(alter func(archive.Listing) archive.Listing) {
+	s.wrap = func(file archive.Shelf) archive.Shelf { return alteredShelf{file, alter} }
+}
+
+// failingListing refuses changes while it is told to.
+type failingListing struct {
+	archive.Listing
+	failing bool
+}
+
+func (l failingListing) Change(ctx context.Context, remove []archive.Key, add []archive.Block, room int64) error {
+	if l.failing {
+		return errors.New("input/output error")
+	}
+	return l.Listing.Change(ctx, remove, add, room)
 }
 
 func TestCallsWaitInMemoryForADiskThatFails(t *testing.T) {
 	s, failing, random := newSite(t), new(atomic.Bool), rand.New(rand.NewPCG(1, 2))
 	failing.Store(true)
-	s.wrap = func(file archive.Shelf) archive.Shelf { return failingShelf{file, failing} }
+	s.alterListings(func(l archive.Listing) archive.Listing { return failingListing{l, failing.Load()} })
 	s.start(traffic.Keeping{})
 	for range 4 {
 		s.take("pay", "payer=ann")
@@ -218,27 +229,22 @@ func TestCallsWaitInMemoryForADiskThatFails(t *testing.T) {
 	}
 }
 
-// crowdedShelf has no room while it is full.
-type crowdedShelf struct {
-	archive.Shelf
-	full *atomic.Bool
+// crowdedListing has no room while it is full.
+type crowdedListing struct {
+	archive.Listing
+	full bool
 }
 
-type crowdedListing struct{ archive.Listing }
-
-func (s crowdedShelf) Open(ctx context.Context) (archive.Listing, error) {
-	listing, err := s.Shelf.Open(ctx)
-	if err == nil && s.full.Load() {
-		return crowdedListing{listing}, nil
+func (l crowdedListing) Room(ctx context.Context, wanted int64) int64 {
+	if l.full {
+		return 0
 	}
-	return listing, err
+	return l.Listing.Room(ctx, wanted)
 }
-
-func (crowdedListing) Room(context.Context, int64) int64 { return 0 }
 
 func TestAFullDiskIsToldBeforeAnyWriteHasFailed(t *testing.T) {
 	s, full := newSite(t), new(atomic.Bool)
-	s.wrap = func(file archive.Shelf) archive.Shelf { return crowdedShelf{file, full} }
+	s.alterListings(func(l archive.Listing) archive.Listing { return crowdedListing{l, full.Load()} })
 	isTold := func() bool { return strings.Contains(must.Get(s.Status(t.Context())).Record.Error, "no room") }
 	full.Store(true)
 	s.start(traffic.Keeping{Off: true})
@@ -250,20 +256,10 @@ func TestAFullDiskIsToldBeforeAnyWriteHasFailed(t *testing.T) {
 	want(t, isTold(), false)
 }
 
-// tightShelf is small, and finds no free pages for some changes.
-type tightShelf struct {
-	archive.Shelf
-	refusals *atomic.Int64
-}
-
+// tightListing is small, and finds no free pages for some changes.
 type tightListing struct {
 	archive.Listing
 	refusals *atomic.Int64
-}
-
-func (s tightShelf) Open(ctx context.Context) (archive.Listing, error) {
-	listing, err := s.Shelf.Open(ctx)
-	return tightListing{listing, s.refusals}, err
 }
 
 func (tightListing) Room(context.Context, int64) int64 { return archive.MinSize }
@@ -278,7 +274,7 @@ func (l tightListing) Change(ctx context.Context, remove []archive.Key, add []ar
 func TestMakingRoomForAFloodSparesDenialsAndTotals(t *testing.T) {
 	for refused := range int64(13) {
 		s, refusals, random := newSite(t), new(atomic.Int64), rand.New(rand.NewPCG(1, 2))
-		s.wrap = func(file archive.Shelf) archive.Shelf { return tightShelf{file, refusals} }
+		s.alterListings(func(l archive.Listing) archive.Listing { return tightListing{l, refusals} })
 		s.start(traffic.Keeping{})
 		for range 4 {
 			s.take("pay", "payer=ann")
