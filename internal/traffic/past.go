@@ -2,7 +2,6 @@ package traffic
 
 import (
 	"context"
-	"fmt"
 	"log/slog"
 	"sync"
 	"sync/atomic"
@@ -197,7 +196,7 @@ func (r *Record) Close() {
 		defer cancel()
 		p.pack(true)
 		if err := p.archive.Close(ctx); err != nil && p.owner.Warn != nil {
-			p.owner.Warn(fmt.Sprintf("cannot keep the record of calls in %s: %v", p.Shelf.Location(), err))
+			p.owner.Warn(p.archive.DescribeFailure(err))
 		} else if err != nil {
 			p.owner.Log.Warn("the last calls are not on record", "record", p.Shelf.Location(), "error", err)
 		}

@@ -56,9 +56,10 @@ func (a *Archive) view(ctx context.Context, kinds []Kind) (*View, error) {
 	}
 	p.Settings = a.given.or(stored.Settings)
 	p.gaps = slices.Concat(p.gaps, stored.gaps, endingBy(listing.Lost(), p.now))
-	p.expire(a.withDefaults(p.Settings).Age.Milliseconds()) // which the shelf does only when it is written to
+	inForce := a.withDefaults(p.Settings)
+	p.expire(inForce.Age.Milliseconds()) // which the shelf does only when it is written to
 	a.noteContent(p, len(listing.Lost()) > 0)
-	a.lacksRoom.Store(listing.Room(ctx, a.withDefaults(p.Settings).Size) < MinRoom)
+	a.lacksRoom.Store(listing.Room(ctx, inForce.Size) < MinRoom)
 	return &View{p}, nil
 }
 
@@ -156,12 +157,13 @@ func (a *Archive) Health(ctx context.Context) admin.RecordHealth {
 // Foreseen is the Error of [Archive.Health] that a write would bring, as far as is known without one.
 func (a *Archive) Foreseen() string {
 	if a.lacksRoom.Load() {
-		return a.describeFailure(ErrNoRoom)
+		return a.DescribeFailure(ErrNoRoom)
 	}
 	return ""
 }
 
-func (a *Archive) describeFailure(err error) string {
+// DescribeFailure words an error of the shelf for an operator.
+func (a *Archive) DescribeFailure(err error) string {
 	return fmt.Sprintf("cannot keep the record of calls in %s: %v", a.shelf.Location(), err)
 }
 
@@ -193,7 +195,7 @@ func (a *Archive) noteFailure(err error) {
 	h := a.lastHealth()
 	h.Error = ""
 	if err != nil {
-		h.Error = a.describeFailure(err)
+		h.Error = a.DescribeFailure(err)
 	}
 	a.health.Store(&h)
 }
