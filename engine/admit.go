@@ -10,9 +10,7 @@ import (
 
 // admit charges a request that judge has allowed, and returns where the journal then ends.
 func (c *call) admit(pol *policy, req *Request, d *Decision) (persist.Position, error) {
-	if c.grows {
-		c.skipFullShadows(pol)
-	}
+	c.skipFullShadows(pol)
 	if c.id != "" && req.ID == "" && !c.takesLease() {
 		c.id = ""
 	}

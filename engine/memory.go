@@ -70,6 +70,9 @@ func (s *step) lacksRoom() bool {
 
 // skipFullShadows comes before checkRoom, since a limit that is only being tried must turn nobody away.
 func (c *call) skipFullShadows(pol *policy) {
+	if !c.grows {
+		return
+	}
 	for i := range c.plan {
 		if s := &c.plan[i]; s.meter.limit.Shadow && (s.lacksRoom() || s.meter.spec.leases && pol.ids.full()) {
 			s.charges = false

@@ -98,13 +98,17 @@ var noRoom = engine.Decision{Denial: engine.Denial{Message: "the rate limiter ha
 func (s *service) take(ctx context.Context, joint engine.Joint) ([]engine.Decision, error) {
 	for isFirst := true; ; isFirst = false {
 		decisions, err := s.Take(ctx, joint)
-		if err == nil || engine.AsError(err).Part == 0 {
-			return decisions, err
+		if err == nil {
+			return decisions, nil
+		}
+		uncounted := engine.AsError(err).Part
+		if uncounted == 0 {
+			return nil, err
 		}
 		if isFirst {
 			s.Trouble.NoteFailure(errors.New("a sent limit was ignored: " + err.Error()))
 		}
-		part := &joint.Parts[engine.AsError(err).Part-1]
+		part := &joint.Parts[uncounted-1]
 		part.Attrs = descriptor.WithoutLimit(part.Attrs)
 	}
 }
